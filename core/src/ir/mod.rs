@@ -1,0 +1,4 @@
+crate::handle! {
+    /// A basic block.
+    pub struct Block;
+}

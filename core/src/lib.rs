@@ -1,0 +1,4 @@
+//! Sheaf's IR.
+
+pub mod ir;
+pub mod store;

@@ -1,0 +1,1 @@
+//! Runs stages over functions in dependency order.

@@ -1,0 +1,1 @@
+//! Sheaf compiles LLVM IR to x86-64 ELF objects.
