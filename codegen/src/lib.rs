@@ -1,3 +1,6 @@
 //! The back end: IR to x86-64 to ELF.
 
 pub mod machine;
+mod options;
+
+pub use options::{CodeModel, Features, FramePointer, Level, Options, RelocationModel};
