@@ -1,1 +1,17 @@
-//! Runs stages over functions in dependency order.
+//! Runs a stage over the functions of a module, on the current rayon pool. It knows no pass.
+//!
+//! [`largest_first`] is for stages whose functions are independent, and [`Plan`] for those that go
+//! bottom-up over the call graph. Neither blocks a thread, so many modules can share one pool.
+//!
+//! Ensures: what a task is given, and the order of the results, do not depend on the thread count.
+
+mod bottom_up;
+mod cycles;
+mod independent;
+mod plan;
+#[cfg(test)]
+mod tests;
+
+pub use bottom_up::Finished;
+pub use independent::largest_first;
+pub use plan::{Plan, Task, Weight};
