@@ -1,5 +1,6 @@
 //! The back end: IR to x86-64 to ELF.
 
+pub mod code;
 pub mod machine;
 mod options;
 
