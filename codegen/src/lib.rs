@@ -3,5 +3,6 @@
 pub mod code;
 pub mod machine;
 mod options;
+pub mod x64;
 
 pub use options::{CodeModel, Features, FramePointer, Level, Options, RelocationModel};

@@ -1,0 +1,532 @@
+//! Appends machine instructions, giving each operand the role and constraint that its form needs.
+//!
+//! Code is written in *runs*. Each reads forwards, but the runs come last first, as the selector walks
+//! a function backwards; [`Builder::finish`] puts them in order. A run may open new blocks.
+//!
+//! General values have 4 or 8 bytes and vector values 16 or 32. Bits beyond a value's type hold anything.
+
+use rustc_hash::FxHashMap;
+use sheaf_core::ir::Metadata;
+use sheaf_core::store::{Column, Handle, Span};
+use smallvec::SmallVec;
+
+use super::encoding::{Form, Properties};
+use super::instruction::{Address, Anchor, Condition, FrameObject, Input, Instruction, Symbol};
+use super::registers::xmm;
+use super::table::Op;
+use crate::code::{Code, RelocationKind, Target};
+use crate::machine::{
+    Bank, Block, Constraint, Edge, EdgeInfo, Effects, Operand, Register, Role, Traits, VReg,
+};
+
+mod finish;
+
+pub use finish::MachineCode;
+
+/// The size and alignment of a [`FrameObject`]. The frame itself is aligned to 16 bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct ObjectInfo {
+    pub bytes: u32,
+    pub alignment: u8,
+}
+
+/// An instruction that is not in its place yet.
+#[derive(Clone, Copy)]
+struct Staged {
+    instruction: Instruction,
+    operands: Span,
+    effects: Effects,
+    edge_count: u32,
+}
+
+/// Where a run starts among the staged instructions and edges.
+#[derive(Clone, Copy)]
+struct Run {
+    start: u32,
+    first_edge: u32,
+    location: Option<Metadata>,
+}
+
+#[derive(Clone, Copy)]
+struct StagedValue {
+    bank: Bank,
+    bytes: u8,
+    /// An index into `Builder::recipes`.
+    recipe: Option<u32>,
+    base: Option<VReg>,
+}
+
+/// A function's machine code while it is selected.
+#[derive(Default)]
+pub struct Builder {
+    pub has_avx: bool,
+    /// The tables that are known before emission: pool, library names, exception clauses.
+    pub code: Code,
+    objects: Column<FrameObject, ObjectInfo>,
+    symbols: Column<Symbol, (Target, RelocationKind)>,
+    staged: Vec<Staged>,
+    operands: Vec<Operand>,
+    runs: Vec<Run>,
+    values: Column<VReg, StagedValue>,
+    recipes: Vec<Instruction>,
+    parameters: Column<Block, Span>,
+    edges: Column<Edge, EdgeInfo>,
+    value_lists: Vec<VReg>,
+    constants: FxHashMap<i64, VReg>,
+    literals: FxHashMap<SmallVec<[u8; 32]>, u32>,
+}
+
+#[inline]
+pub fn used(value: VReg) -> Operand {
+    Operand::new(value, Role::Use, Constraint::Register)
+}
+
+#[inline]
+pub fn defined(value: VReg) -> Operand {
+    Operand::new(value, Role::Def, Constraint::Register)
+}
+
+#[inline]
+pub fn used_in(value: VReg, register: Register) -> Operand {
+    Operand::new(value, Role::Use, Constraint::Fixed(register))
+}
+
+#[inline]
+pub fn defined_in(value: VReg, register: Register) -> Operand {
+    Operand::new(value, Role::Def, Constraint::Fixed(register))
+}
+
+/// Values and tables.
+impl Builder {
+    /// A builder with room for the code of about `size` IR instructions.
+    pub fn new(has_avx: bool, size: usize) -> Self {
+        let mut builder = Self {
+            has_avx,
+            staged: Vec::with_capacity(2 * size + 8),
+            operands: Vec::with_capacity(4 * size + 8),
+            runs: Vec::with_capacity(size + 8),
+            ..Self::default()
+        };
+        builder.values.reserve(2 * size + 8);
+        builder
+    }
+
+    /// A value that holds at least `bytes`.
+    #[inline]
+    pub fn value(&mut self, bank: Bank, bytes: u8) -> VReg {
+        let bytes = match bank {
+            Bank::General => bytes.clamp(4, 8),
+            Bank::Vector => bytes.max(16),
+        };
+        self.values.push(StagedValue {
+            bank,
+            bytes,
+            recipe: None,
+            base: None,
+        })
+    }
+
+    /// A new value of the same bank and size as `model`.
+    #[inline]
+    pub fn value_like(&mut self, model: VReg) -> VReg {
+        self.value(self.bank(model), self.bytes(model))
+    }
+
+    #[inline]
+    pub fn bank(&self, value: VReg) -> Bank {
+        self.values[value].bank
+    }
+
+    #[inline]
+    pub fn bytes(&self, value: VReg) -> u8 {
+        self.values[value].bytes
+    }
+
+    /// See [`ValueInfo::base`](crate::machine::ValueInfo::base).
+    pub fn set_base(&mut self, value: VReg, base: VReg) {
+        self.values[value].base = Some(base);
+    }
+
+    /// A value that is recomputed where it is wanted. `recipe` is a pseudo-instruction or `Nullary`,
+    /// or with an `address` that has no registers, `Unary`.
+    pub fn floating(&mut self, mut recipe: Instruction, address: Option<Address>) -> VReg {
+        recipe.memory = address.map(|address| address.memory).or(recipe.memory);
+        let value = self.result_of(&recipe);
+        self.values[value].recipe = Some(self.recipes.len() as u32);
+        self.recipes.push(recipe);
+        value
+    }
+
+    /// A floating integer.
+    pub fn constant(&mut self, number: i64) -> VReg {
+        if let Some(&known) = self.constants.get(&number) {
+            return known;
+        }
+        let value = self.floating(Instruction::constant(number), None);
+        self.constants.insert(number, value);
+        value
+    }
+
+    /// A floating value that costs nothing and holds anything.
+    pub fn undefined(&mut self, bank: Bank, bytes: u8) -> VReg {
+        let value = self.floating(Op::Undefined.of(bytes), None);
+        let widened = if bank == Bank::Vector { 16 } else { 4 };
+        (self.values[value].bank, self.values[value].bytes) = (bank, bytes.max(widened));
+        value
+    }
+
+    /// The address of read-only `bytes`, aligned to their size.
+    pub fn literal(&mut self, bytes: &[u8]) -> Address {
+        let alignment = bytes.len().next_power_of_two().min(32) as u32;
+        let offset = self.literals.entry(bytes.into());
+        let offset = offset.or_insert_with(|| self.code.pool.constant(bytes, alignment));
+        Address::at(Anchor::Pool(*offset))
+    }
+
+    /// The address of a new piece of the frame. `alignment` is at most 16.
+    pub fn frame_object(&mut self, bytes: u32, alignment: u8) -> Address {
+        let object = self.objects.push(ObjectInfo { bytes, alignment });
+        Address::at(Anchor::Object(object))
+    }
+
+    pub fn symbol(&mut self, target: Target, kind: RelocationKind) -> Address {
+        Address::at(Anchor::Symbol(self.symbols.push((target, kind))))
+    }
+
+    #[inline]
+    fn result_of(&mut self, instruction: &Instruction) -> VReg {
+        let row = instruction.op.encoding();
+        let is_vector = row.has(Properties::SSE) && !row.has(Properties::TO_GENERAL);
+        let bank = if is_vector {
+            Bank::Vector
+        } else {
+            Bank::General
+        };
+        self.value(bank, instruction.size)
+    }
+}
+
+/// Instructions, one method for each [`Form`].
+impl Builder {
+    /// Appends `instruction` with the operands `before`, those of `input`, and those `after`.
+    #[inline]
+    pub fn emit(
+        &mut self,
+        mut instruction: Instruction,
+        before: &[Operand],
+        input: Option<Input>,
+        after: &[Operand],
+    ) {
+        let row = instruction.op.encoding();
+        let start = self.operands.len();
+        let mut effects = Effects::default();
+        self.operands.extend_from_slice(before);
+        match input {
+            Some(Input::Register(value)) => {
+                let constraint = match row.has(Properties::REGISTER_ONLY) {
+                    true => Constraint::Register,
+                    false => Constraint::Any,
+                };
+                self.operands
+                    .push(Operand::new(value, Role::Use, constraint));
+                effects
+                    .traits
+                    .set(Traits::COMMUTES, row.has(Properties::COMMUTES));
+            }
+            Some(Input::Memory(address)) => {
+                instruction.memory = Some(address.memory);
+                self.operands.extend(address.base.map(used));
+                self.operands.extend(address.index.map(used));
+            }
+            None => {}
+        }
+        self.operands.extend_from_slice(after);
+        self.staged.push(Staged {
+            instruction,
+            operands: Span::new(start..self.operands.len()),
+            effects,
+            edge_count: 0,
+        });
+    }
+
+    /// The effects of the instruction that was appended last.
+    #[inline]
+    pub fn last_effects(&mut self) -> &mut Effects {
+        &mut self.staged.last_mut().expect("an instruction").effects
+    }
+
+    pub fn bare(&mut self, instruction: Instruction) {
+        self.emit(instruction, &[], None, &[]);
+    }
+
+    /// Also for a `Single` that writes its operand.
+    pub fn nullary(&mut self, instruction: Instruction) -> VReg {
+        let result = self.result_of(&instruction);
+        self.emit(instruction, &[defined(result)], None, &[]);
+        result
+    }
+
+    /// Also for a `Modify` of memory.
+    pub fn single(&mut self, instruction: Instruction, input: impl Into<Input>) {
+        self.emit(instruction, &[], Some(input.into()), &[]);
+    }
+
+    /// Also for an `Extract`.
+    pub fn unary(&mut self, instruction: Instruction, input: impl Into<Input>) -> VReg {
+        let result = self.result_of(&instruction);
+        match (instruction.op.encoding().form, input.into()) {
+            (Form::Extract, Input::Register(source)) => {
+                self.emit(instruction, &[defined(result), used(source)], None, &[]);
+            }
+            (_, input) => self.emit(instruction, &[defined(result)], Some(input), &[]),
+        }
+        result
+    }
+
+    /// Also for an `Extract` to memory.
+    pub fn pair(&mut self, instruction: Instruction, register: VReg, input: impl Into<Input>) {
+        self.emit(instruction, &[used(register)], Some(input.into()), &[]);
+    }
+
+    pub fn modify(&mut self, instruction: Instruction, source: VReg) -> VReg {
+        let result = self.overwriting(&instruction);
+        self.emit(instruction, &[result, used(source)], None, &[]);
+        result.value
+    }
+
+    /// Also for a `Funnel`.
+    pub fn binary(
+        &mut self,
+        instruction: Instruction,
+        left: VReg,
+        right: impl Into<Input>,
+    ) -> VReg {
+        let result = self.overwriting(&instruction);
+        self.emit(instruction, &[result, used(left)], Some(right.into()), &[]);
+        result.value
+    }
+
+    pub fn ternary(
+        &mut self,
+        instruction: Instruction,
+        left: VReg,
+        middle: VReg,
+        right: impl Into<Input>,
+    ) -> VReg {
+        let result = self.result_of(&instruction);
+        let reused = Operand::new(result, Role::Def, Constraint::Reuse);
+        let before = [reused, used(left), used(middle)];
+        self.emit(instruction, &before, Some(right.into()), &[]);
+        result
+    }
+
+    /// With VEX the instruction needs an `ib`, which the emitter sets to the mask's register.
+    pub fn blend(
+        &mut self,
+        instruction: Instruction,
+        left: VReg,
+        right: impl Into<Input>,
+        mask: VReg,
+    ) -> VReg {
+        let result = self.overwriting(&instruction);
+        let mask = match result.constraint {
+            Constraint::Reuse => used_in(mask, xmm(0)),
+            _ => used(mask),
+        };
+        self.emit(
+            instruction,
+            &[result, used(left)],
+            Some(right.into()),
+            &[mask],
+        );
+        result.value
+    }
+
+    /// The result of an instruction that overwrites its first source unless it has a VEX prefix.
+    #[inline]
+    pub fn overwriting(&mut self, instruction: &Instruction) -> Operand {
+        let constraint = match instruction.op.encoding().uses_vex(self.has_avx) {
+            true => Constraint::Register,
+            false => Constraint::Reuse,
+        };
+        Operand::new(self.result_of(instruction), Role::Def, constraint)
+    }
+
+    /// The same bits as a value of its own, which a collector does not take for `source`.
+    pub fn copy(&mut self, source: VReg) -> VReg {
+        let result = self.value_like(source);
+        let copy = Op::Copy.of(self.bytes(source));
+        self.emit(copy, &[defined(result), used(source)], None, &[]);
+        self.last_effects().traits = Traits::COPY;
+        result
+    }
+
+    /// Defines `name`, which was made before its contents were known, as another name of `value`.
+    #[inline]
+    pub fn alias(&mut self, name: VReg, value: VReg) {
+        self.emit(Op::Alias.of(0), &[defined(name), used(value)], None, &[]);
+    }
+
+    /// The low `bytes` of `input` in a 64-bit value.
+    pub fn zero_extend(&mut self, input: impl Into<Input>, bytes: u8) -> VReg {
+        let (op, input) = match (bytes, input.into()) {
+            (8.., Input::Register(value)) => return value,
+            (1, input) => (Op::MovzxByte.of(4), input),
+            (2, input) => (Op::MovzxWord.of(4), input),
+            (4, input) => (Op::MovLong.of(4), input),
+            (_, input) => (Op::Mov.of(8), input),
+        };
+        let result = self.unary(op, input);
+        self.values[result].bytes = 8;
+        result
+    }
+
+    /// The low `bytes` of `input`, sign-extended to at least `wanted` bytes.
+    pub fn sign_extend(&mut self, input: impl Into<Input>, bytes: u8, wanted: u8) -> VReg {
+        let (input, size) = (input.into(), wanted.max(4));
+        let op = match (bytes, input) {
+            (_, Input::Register(value)) if bytes >= wanted => return value,
+            (1, _) => Op::MovsxByte,
+            (2, _) => Op::MovsxWord,
+            (4, _) if size == 8 => Op::Movsxd,
+            _ => Op::Mov,
+        };
+        self.unary(op.of(size), input)
+    }
+
+    /// Reads `bytes`, a power of two. The address need not be aligned.
+    pub fn load(&mut self, bank: Bank, bytes: u8, address: Address) -> VReg {
+        let op = match (bank, bytes) {
+            (Bank::General, 1) => Op::MovzxByte.of(4),
+            (Bank::General, 2) => Op::MovzxWord.of(4),
+            (Bank::General, _) => Op::Mov.of(bytes),
+            (Bank::Vector, 1 | 2) => {
+                let bits = self.load(Bank::General, bytes, address);
+                return self.unary(Op::MovdToVector.of(4), bits);
+            }
+            (Bank::Vector, 4) => Op::MovssLoad.of(4),
+            (Bank::Vector, 8) => Op::MovsdLoad.of(8),
+            (Bank::Vector, _) => Op::Movups.of(bytes),
+        };
+        self.unary(op, address)
+    }
+
+    /// Writes the low `bytes` of `value`, a power of two. The address need not be aligned.
+    pub fn store(&mut self, bytes: u8, address: Address, value: VReg) {
+        let op = match (self.bank(value), bytes) {
+            (Bank::General, _) => Op::MovStore,
+            (Bank::Vector, 1 | 2) => {
+                let bits = self.unary(Op::MovdFromVector.of(4), value);
+                return self.store(bytes, address, bits);
+            }
+            (Bank::Vector, 4) => Op::MovssStore,
+            (Bank::Vector, 8) => Op::MovsdStore,
+            (Bank::Vector, _) => Op::MovupsStore,
+        };
+        self.pair(op.of(bytes), value, address);
+    }
+
+    /// A byte that is 1 if the flags satisfy `condition`, or else 0.
+    pub fn set(&mut self, condition: Condition) -> VReg {
+        let (first, second, join) = match condition {
+            Condition::OrderedEqual => (Condition::Equal, Condition::NoParity, Op::And),
+            Condition::UnorderedOrNotEqual => (Condition::NotEqual, Condition::Parity, Op::Or),
+            _ => return self.nullary(Op::Set.of(1).when(condition)),
+        };
+        let (first, second) = (self.set(first), self.set(second));
+        self.binary(join.of(1), first, second)
+    }
+
+    /// `chosen` if the flags satisfy `condition`, or else `otherwise`, in either bank.
+    pub fn choose(&mut self, condition: Condition, chosen: VReg, otherwise: VReg) -> VReg {
+        let size = self.bytes(chosen).max(self.bytes(otherwise));
+        self.choose_sized(condition, size, chosen, otherwise)
+    }
+
+    /// As `choose`, of the low `size` bytes.
+    pub fn choose_sized(
+        &mut self,
+        condition: Condition,
+        size: u8,
+        chosen: VReg,
+        otherwise: VReg,
+    ) -> VReg {
+        match (condition, self.bank(chosen)) {
+            (Condition::OrderedEqual, _) => {
+                self.choose_sized(condition.negated(), size, otherwise, chosen)
+            }
+            (Condition::UnorderedOrNotEqual, _) => {
+                let ordered = self.choose_sized(Condition::NotEqual, size, chosen, otherwise);
+                self.choose_sized(Condition::Parity, size, chosen, ordered)
+            }
+            (_, Bank::General) => {
+                self.binary(Op::Cmov.of(size.max(4)).when(condition), otherwise, chosen)
+            }
+            (_, Bank::Vector) => {
+                let result = self.value(Bank::Vector, size);
+                let reused = Operand::new(result, Role::Def, Constraint::Reuse);
+                let select = Op::SelectVector.of(size.max(16)).when(condition);
+                self.emit(select, &[reused, used(otherwise)], Some(chosen.into()), &[]);
+                result
+            }
+        }
+    }
+}
+
+/// Control flow.
+impl Builder {
+    /// Starts a run, which comes before all that was written so far.
+    #[inline]
+    pub fn start_run(&mut self, location: Option<Metadata>) {
+        self.runs.push(Run {
+            start: self.staged.len() as u32,
+            first_edge: self.edges.len() as u32,
+            location,
+        });
+    }
+
+    /// A block without parameters. Its code follows [`Builder::enter`].
+    #[inline]
+    pub fn block(&mut self) -> Block {
+        self.parameters.push(Span::default())
+    }
+
+    pub fn set_parameters(&mut self, block: Block, parameters: &[VReg]) {
+        self.parameters[block] = Span::append(&mut self.value_lists, parameters.iter().copied());
+    }
+
+    /// Starts `block`, after a terminator. Blocks must come after those that dominate them.
+    #[inline]
+    pub fn enter(&mut self, block: Block) {
+        self.bare(Op::Label.of(0).with(block.index() as i32));
+    }
+
+    /// A way to `target`, for one of the methods below.
+    #[inline]
+    pub fn edge(&mut self, target: Block, arguments: &[VReg], weight: Option<f32>) -> EdgeInfo {
+        EdgeInfo {
+            target,
+            arguments: Span::append(&mut self.value_lists, arguments.iter().copied()),
+            weight,
+        }
+    }
+
+    /// Gives `edges` to the terminator that was appended last.
+    #[inline]
+    pub fn leave(&mut self, edges: &[EdgeInfo]) {
+        for &edge in edges {
+            self.edges.push(edge);
+        }
+        self.staged.last_mut().expect("a terminator").edge_count = edges.len() as u32;
+    }
+
+    pub fn jump(&mut self, edge: EdgeInfo) {
+        self.bare(Op::Jump.of(0));
+        self.leave(&[edge]);
+    }
+
+    pub fn branch(&mut self, condition: Condition, taken: EdgeInfo, otherwise: EdgeInfo) {
+        self.bare(Op::Branch.of(0).when(condition));
+        self.leave(&[taken, otherwise]);
+    }
+}
