@@ -1,6 +1,11 @@
-//! Sheaf's IR.
+//! Sheaf's IR: its stores, analyses and verifier, and its readers and writers.
 
+pub mod analysis;
 pub mod debug_info;
+mod error;
 pub mod ir;
 pub mod limits;
+pub mod read;
 pub mod store;
+
+pub use error::{Error, ErrorKind, Origin, Result};

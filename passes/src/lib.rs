@@ -1,1 +1,86 @@
 //! Passes from IR to IR.
+//!
+//! A function pass sees its own body, the shared module, and those callees that the scheduler
+//! guarantees to be finished. It starts from a swept, valid body; [`FunctionPass::apply`] sweeps after it.
+
+mod options;
+mod registry;
+
+use bumpalo::Bump;
+pub use options::Options;
+pub use registry::PASSES;
+use sheaf_core::Result;
+use sheaf_core::ir::{Body, Global, Module, Program};
+
+/// One row of [`PASSES`].
+#[derive(Clone, Copy, Debug)]
+pub enum Pass {
+    Function(FunctionPass),
+    Module(ModulePass),
+}
+
+/// A pass that runs on each function, in parallel.
+#[derive(Clone, Copy, Debug)]
+pub struct FunctionPass {
+    pub name: &'static str,
+    pub run: fn(&Context<'_>, &mut Body) -> Result<()>,
+    /// Whether it asks for [`Context::callees`], so that functions must go bottom-up.
+    pub reads_callees: bool,
+}
+
+/// A pass that needs the whole program at once.
+#[derive(Clone, Copy, Debug)]
+pub struct ModulePass {
+    pub name: &'static str,
+    pub run: fn(&mut Program, &Options) -> Result<()>,
+}
+
+impl Pass {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Function(pass) => pass.name,
+            Self::Module(pass) => pass.name,
+        }
+    }
+}
+
+impl FunctionPass {
+    /// Runs the pass, and leaves the body ready for the next.
+    pub fn apply(&self, context: &Context<'_>, body: &mut Body) -> Result<()> {
+        (self.run)(context, body)?;
+        body.sweep();
+        body.sweep_debug_records();
+        Ok(())
+    }
+}
+
+/// What a function pass may look at.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub module: &'a Module,
+    pub options: &'a Options,
+    pub callees: &'a dyn Callees,
+    /// Scratch memory, which is reset between passes.
+    pub arena: &'a Bump,
+}
+
+/// The other functions that the one in hand may see. The answers never depend on timing.
+pub trait Callees {
+    /// `None` for a declaration, and for a function that is not sure to be finished.
+    fn summary(&self, function: Global) -> Option<&Summary>;
+}
+
+/// What a function publishes when it is optimized, before polls are placed in it.
+#[derive(Debug, Default)]
+pub struct Summary {
+    /// A frozen copy, if the function may be inlined.
+    pub body: Option<Body>,
+}
+
+impl Summary {
+    pub fn of(_context: &Context<'_>, body: &Body) -> Self {
+        Self {
+            body: Some(body.clone()),
+        }
+    }
+}

@@ -62,6 +62,13 @@ impl<K, V> Default for Groups<K, V> {
 }
 
 impl<K: Handle, V: Copy> Groups<K, V> {
+    pub fn with_capacity(groups: usize, entries: usize) -> Self {
+        Self {
+            spans: Vec::with_capacity(groups).into(),
+            pool: Vec::with_capacity(entries),
+        }
+    }
+
     /// Sorts `pairs` into `len` groups by counting. Each group keeps the order of its pairs.
     pub fn from_pairs(len: usize, pairs: &[(K, V)]) -> Self {
         let mut spans = Column::filled(len, Span::default());

@@ -1,0 +1,459 @@
+//! The instructions and blocks of one function, in columns.
+//!
+//! There are no use lists. [`Body::replace`] only notes that one value stands for another; a pass
+//! calls [`Body::resolve_operands`] as it reaches an instruction, and [`Body::sweep`] settles the rest.
+//! Handles stay valid until a sweep, which may give those of removed rows to new ones.
+
+mod annotations;
+mod calls;
+mod control;
+mod layout;
+
+pub use annotations::{DebugRecord, DebugRecordKind};
+pub use calls::{BundleView, Call};
+pub use layout::Position;
+
+use self::annotations::Annotations;
+use self::calls::Bundles;
+use self::layout::{Chain, Links};
+use super::{Access, Align, Detail, Flags, Global, Name, Opcode, Predicate, Type, Value};
+use crate::Origin;
+use crate::store::{Column, Handle, Mint, Span, Sparse};
+
+crate::handle! {
+    /// An instruction or a parameter, and the value that it gives.
+    pub struct Inst;
+    /// A basic block.
+    pub struct Block;
+    /// An operand bundle.
+    pub struct Bundle;
+    /// The [`Call`] of one instruction.
+    pub struct CallSite;
+}
+
+#[derive(Clone, Debug, Default)]
+struct Insts {
+    mint: Mint<Inst>,
+    opcodes: Column<Inst, Opcode>,
+    types: Column<Inst, Type>,
+    operands: Column<Inst, Span>,
+    flags: Column<Inst, Flags>,
+    details: Column<Inst, Detail>,
+    blocks: Column<Inst, Option<Block>>,
+    links: Column<Inst, Links<Inst>>,
+    origins: Column<Inst, Origin>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Blocks {
+    mint: Mint<Block>,
+    contents: Column<Block, Chain<Inst>>,
+    links: Column<Block, Links<Block>>,
+    order: Chain<Block>,
+}
+
+/// The code of one function. Its first rows are the parameters.
+#[derive(Clone, Debug)]
+pub struct Body {
+    function: Global,
+    parameter_count: usize,
+    insts: Insts,
+    blocks: Blocks,
+    operand_pool: Vec<Value>,
+    calls: Column<CallSite, Call>,
+    bundles: Bundles,
+    replacements: Sparse<Inst, Option<Value>>,
+    bases: Sparse<Inst, Option<Value>>,
+    annotations: Annotations,
+    /// The blocks whose address is taken, under the labels that `blockaddress` constants use.
+    pub labels: Vec<(Name, Block)>,
+    /// Whether the back end is to find the references that live across calls marked
+    /// [`Flags::SAFEPOINT`]. Every derived phi and select then has a [`Body::base`].
+    pub tracks_references: bool,
+}
+
+impl Body {
+    /// A body with no blocks.
+    pub fn new(function: Global, parameters: &[Type]) -> Self {
+        Self::with_capacity(function, parameters, 0)
+    }
+
+    /// As `new`, with room for about `insts` instructions.
+    pub fn with_capacity(function: Global, parameters: &[Type], insts: usize) -> Self {
+        let mut body = Self {
+            function,
+            parameter_count: parameters.len(),
+            insts: Insts::default(),
+            blocks: Blocks::default(),
+            operand_pool: Vec::new(),
+            calls: Column::default(),
+            bundles: Bundles::default(),
+            replacements: Sparse::default(),
+            bases: Sparse::default(),
+            annotations: Annotations::default(),
+            labels: Vec::new(),
+            tracks_references: false,
+        };
+        body.reserve(insts + parameters.len());
+        for &ty in parameters {
+            body.create(Opcode::Parameter, ty, &[]);
+        }
+        body
+    }
+
+    /// Makes room for about `count` more instructions, with their operands and blocks.
+    pub fn reserve(&mut self, count: usize) {
+        let Insts {
+            mint,
+            opcodes,
+            types,
+            operands,
+            flags,
+            details,
+            blocks,
+            links,
+            origins,
+        } = &mut self.insts;
+        mint.reserve(count);
+        opcodes.reserve(count);
+        types.reserve(count);
+        operands.reserve(count);
+        flags.reserve(count);
+        details.reserve(count);
+        blocks.reserve(count);
+        links.reserve(count);
+        origins.reserve(count);
+        self.operand_pool.reserve(count * 5 / 2);
+        self.blocks.mint.reserve(count / 4);
+        self.blocks.contents.reserve(count / 4);
+        self.blocks.links.reserve(count / 4);
+    }
+
+    #[inline]
+    pub fn function(&self) -> Global {
+        self.function
+    }
+
+    #[inline]
+    pub fn parameters(&self) -> impl DoubleEndedIterator<Item = Inst> + ExactSizeIterator + use<> {
+        (0..self.parameter_count).map(Inst::new)
+    }
+
+    /// One more than the largest instruction index, for sizing a column.
+    #[inline]
+    pub fn inst_bound(&self) -> usize {
+        self.insts.opcodes.len()
+    }
+
+    #[inline]
+    pub fn block_bound(&self) -> usize {
+        self.blocks.contents.len()
+    }
+
+    /// The opcode of every row, removed ones included: a quick way to rule an opcode out.
+    #[inline]
+    pub fn opcode_column(&self) -> &Column<Inst, Opcode> {
+        &self.insts.opcodes
+    }
+
+    /// The type of every row, removed ones included.
+    #[inline]
+    pub fn type_column(&self) -> &Column<Inst, Type> {
+        &self.insts.types
+    }
+
+    /// Makes an instruction that is in no block yet.
+    #[inline]
+    pub fn create(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Inst {
+        let insts = &mut self.insts;
+        let inst = insts.mint.mint();
+        insts.opcodes.put(inst, opcode);
+        insts.types.put(inst, ty);
+        insts.operands.put(
+            inst,
+            Span::append(&mut self.operand_pool, operands.iter().copied()),
+        );
+        insts.flags.put(inst, Flags::empty());
+        insts.details.put(inst, Detail::None);
+        insts.blocks.put(inst, None);
+        insts.links.put(inst, Links::default());
+        insts.origins.put(inst, Origin::UNKNOWN);
+        inst
+    }
+
+    /// Makes a copy of an instruction of `source`, in no block yet, with each operand mapped.
+    pub fn import(&mut self, source: &Body, inst: Inst, map: impl FnMut(Value) -> Value) -> Inst {
+        let copy = self.create(source.opcode(inst), source.ty(inst), &[]);
+        let operands = source.operands(inst).iter().copied().map(map);
+        self.insts.operands[copy] = Span::append(&mut self.operand_pool, operands);
+        self.insts.flags[copy] = source.flags(inst);
+        self.insts.details[copy] = match source.detail(inst) {
+            Detail::Call(_) => self.import_call(source, inst),
+            detail => detail,
+        };
+        self.import_annotations(copy, source, inst);
+        copy
+    }
+
+    /// Makes a copy of one of this body's instructions, in no block yet.
+    pub fn duplicate(&mut self, inst: Inst) -> Inst {
+        let copy = self.create(self.opcode(inst), self.ty(inst), &[]);
+        let start = self.operand_pool.len();
+        self.operand_pool
+            .extend_from_within(self.insts.operands[inst].range());
+        self.insts.operands[copy] = Span::new(start..self.operand_pool.len());
+        self.insts.flags[copy] = self.flags(inst);
+        self.insts.details[copy] = match self.detail(inst) {
+            Detail::Call(site) => Detail::Call(self.calls.push(self.calls[site])),
+            detail => detail,
+        };
+        self.copy_annotations(copy, inst);
+        copy
+    }
+
+    /// Turns `inst` into another instruction in the same place, without flags or detail.
+    #[inline]
+    pub fn rewrite(&mut self, inst: Inst, opcode: Opcode, ty: Type, operands: &[Value]) {
+        self.insts.opcodes[inst] = opcode;
+        self.insts.types[inst] = ty;
+        self.insts.flags[inst] = Flags::empty();
+        self.insts.details[inst] = Detail::None;
+        self.set_operands(inst, operands);
+    }
+
+    #[inline(always)]
+    pub fn opcode(&self, inst: Inst) -> Opcode {
+        self.insts.opcodes[inst]
+    }
+
+    /// Changes the opcode alone.
+    #[inline]
+    pub fn set_opcode(&mut self, inst: Inst, opcode: Opcode) {
+        self.insts.opcodes[inst] = opcode;
+    }
+
+    /// The instruction that gives `value`, if it has `opcode`.
+    #[inline]
+    pub fn defined_by(&self, value: Value, opcode: Opcode) -> Option<Inst> {
+        value.as_inst().filter(|&inst| self.opcode(inst) == opcode)
+    }
+
+    #[inline(always)]
+    pub fn ty(&self, inst: Inst) -> Type {
+        self.insts.types[inst]
+    }
+
+    #[inline]
+    pub fn set_type(&mut self, inst: Inst, ty: Type) {
+        self.insts.types[inst] = ty;
+    }
+
+    #[inline(always)]
+    pub fn operands(&self, inst: Inst) -> &[Value] {
+        &self.operand_pool[self.insts.operands[inst].range()]
+    }
+
+    #[inline(always)]
+    pub fn operand(&self, inst: Inst, index: usize) -> Value {
+        self.operands(inst)[index]
+    }
+
+    /// The first `N` operands, as in `let [left, right] = body.leading(inst)`.
+    #[inline(always)]
+    pub fn leading<const N: usize>(&self, inst: Inst) -> [Value; N] {
+        *self
+            .operands(inst)
+            .first_chunk()
+            .expect("the opcode has these operands")
+    }
+
+    #[inline(always)]
+    pub fn operands_mut(&mut self, inst: Inst) -> &mut [Value] {
+        &mut self.operand_pool[self.insts.operands[inst].range()]
+    }
+
+    #[inline]
+    pub fn set_operands(&mut self, inst: Inst, operands: &[Value]) {
+        let span = &mut self.insts.operands[inst];
+        if operands.len() <= span.len as usize {
+            span.len = operands.len() as u32;
+            self.operand_pool[span.range()].copy_from_slice(operands);
+        } else {
+            *span = Span::append(&mut self.operand_pool, operands.iter().copied());
+        }
+    }
+
+    /// Adds operands at the end. This copies the list, unless it was the last to be written.
+    pub fn extend_operands(&mut self, inst: Inst, operands: &[Value]) {
+        let span = &mut self.insts.operands[inst];
+        if span.range().end != self.operand_pool.len() {
+            let start = self.operand_pool.len();
+            self.operand_pool.extend_from_within(span.range());
+            span.start = start as u32;
+        }
+        self.operand_pool.extend_from_slice(operands);
+        span.len += operands.len() as u32;
+    }
+
+    #[inline]
+    pub fn truncate_operands(&mut self, inst: Inst, len: usize) {
+        let span = &mut self.insts.operands[inst];
+        span.len = span.len.min(len as u32);
+    }
+
+    #[inline(always)]
+    pub fn flags(&self, inst: Inst) -> Flags {
+        self.insts.flags[inst]
+    }
+
+    #[inline(always)]
+    pub fn flags_mut(&mut self, inst: Inst) -> &mut Flags {
+        &mut self.insts.flags[inst]
+    }
+
+    #[inline(always)]
+    pub fn detail(&self, inst: Inst) -> Detail {
+        self.insts.details[inst]
+    }
+
+    /// For a call, use [`Body::make_call`].
+    #[inline(always)]
+    pub fn set_detail(&mut self, inst: Inst, detail: Detail) {
+        self.insts.details[inst] = detail;
+    }
+
+    #[inline]
+    pub fn predicate(&self, compare: Inst) -> Predicate {
+        let Detail::Compare(predicate) = self.detail(compare) else {
+            unreachable!("no comparison")
+        };
+        predicate
+    }
+
+    #[inline]
+    pub fn access(&self, inst: Inst) -> Access {
+        let Detail::Access(access) = self.detail(inst) else {
+            unreachable!("no memory access")
+        };
+        access
+    }
+
+    /// The source element type of a `getelementptr`.
+    #[inline]
+    pub fn element_type(&self, inst: Inst) -> Type {
+        let Detail::Element(ty) = self.detail(inst) else {
+            unreachable!("no getelementptr")
+        };
+        ty
+    }
+
+    /// The element type and stated alignment of an `alloca`.
+    #[inline]
+    pub fn allocated(&self, inst: Inst) -> (Type, Option<Align>) {
+        let Detail::Alloca { ty, align } = self.detail(inst) else {
+            unreachable!("no alloca")
+        };
+        (ty, align)
+    }
+
+    /// The object that a derived reference points into. It counts as an operand for liveness.
+    #[inline]
+    pub fn base(&self, inst: Inst) -> Option<Value> {
+        self.bases.get(inst)
+    }
+
+    pub fn set_base(&mut self, inst: Inst, base: Option<Value>) {
+        self.bases.set(inst, base);
+    }
+
+    /// Removes `inst`, and has `value` stand for it. No use changes until it is resolved.
+    #[inline]
+    pub fn replace(&mut self, inst: Inst, value: Value) {
+        let value = self.resolve(value);
+        assert!(value != inst.into(), "a value cannot stand for itself");
+        self.remove(inst);
+        self.replacements.set(inst, Some(value));
+    }
+
+    /// What stands for `value` now.
+    #[inline]
+    pub fn resolve(&self, value: Value) -> Value {
+        follow(&self.replacements, value)
+    }
+
+    #[inline]
+    pub fn resolve_operands(&mut self, inst: Inst) {
+        if !self.replacements.is_empty() {
+            for operand in &mut self.operand_pool[self.insts.operands[inst].range()] {
+                *operand = follow_and_shorten(&mut self.replacements, *operand);
+            }
+        }
+    }
+
+    /// Applies every replacement, and releases the instructions and blocks that are not placed.
+    /// It does nothing, quickly, if there is no replacement to apply.
+    pub fn sweep(&mut self) {
+        if self.replacements.is_empty() {
+            return;
+        }
+        for inst in self.insts.opcodes.keys() {
+            if self.is_placed(inst) {
+                self.resolve_operands(inst);
+                self.bases
+                    .set(inst, self.base(inst).map(|base| self.resolve(base)));
+            }
+        }
+        self.sweep_debug_records();
+        self.replacements.clear();
+
+        let mut mint = std::mem::take(&mut self.insts.mint);
+        mint.retain(|inst| {
+            let is_live = self.is_live(inst);
+            if !is_live {
+                self.rewrite(inst, Opcode::Placeholder, Type::VOID, &[]);
+                self.bases.set(inst, None);
+                self.annotations.forget_inst(inst);
+            }
+            is_live
+        });
+        self.insts.mint = mint;
+
+        let mut mint = std::mem::take(&mut self.blocks.mint);
+        mint.retain(|block| {
+            let is_placed = self.has_block(block);
+            if !is_placed {
+                self.set_block_name(block, None);
+            }
+            is_placed
+        });
+        self.blocks.mint = mint;
+    }
+
+    /// Whether the row is a parameter or an instruction in a block.
+    #[inline]
+    pub fn is_live(&self, inst: Inst) -> bool {
+        self.is_placed(inst) || inst.index() < self.parameter_count
+    }
+}
+
+#[inline]
+fn follow(replacements: &Sparse<Inst, Option<Value>>, mut value: Value) -> Value {
+    while let Some(next) = value.as_inst().and_then(|inst| replacements.get(inst)) {
+        value = next;
+    }
+    value
+}
+
+/// Points each step of the way at its end, so that long chains are walked once.
+#[inline]
+fn follow_and_shorten(replacements: &mut Sparse<Inst, Option<Value>>, mut value: Value) -> Value {
+    let end = follow(replacements, value);
+    while value != end {
+        let inst = value.as_inst().expect("only instructions are replaced");
+        value = replacements
+            .get(inst)
+            .expect("the chain goes on to its end");
+        replacements.set(inst, Some(end));
+    }
+    end
+}

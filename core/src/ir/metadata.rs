@@ -1,0 +1,100 @@
+//! Metadata nodes. They are not made unique, and their handles say nothing of their order.
+
+use std::ops::Index;
+use std::sync::OnceLock;
+
+use super::{Name, Value};
+use crate::store::Handle;
+
+crate::handle! {
+    /// A metadata node, string or wrapped constant.
+    pub struct Metadata;
+}
+
+/// A node on an instruction or a global, as in `!prof !3`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Attachment {
+    pub kind: Name,
+    pub node: Metadata,
+}
+
+/// What a [`Metadata`] is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Node {
+    String(Name),
+    Constant(Value),
+    Tuple {
+        distinct: bool,
+        members: Box<[Option<Metadata>]>,
+    },
+}
+
+/// The nodes of a module. Any thread may add to it.
+#[derive(Default)]
+pub struct MetadataStore {
+    nodes: boxcar::Vec<OnceLock<Node>>,
+}
+
+impl MetadataStore {
+    pub fn add(&self, node: Node) -> Metadata {
+        Metadata::new(self.nodes.push(node.into()))
+    }
+
+    /// A handle to `define` later, so that nodes can form cycles.
+    pub fn reserve(&self) -> Metadata {
+        Metadata::new(self.nodes.push(OnceLock::new()))
+    }
+
+    /// Returns false, and changes nothing, if the handle has its node already.
+    pub fn define(&self, handle: Metadata, node: Node) -> bool {
+        self.nodes[handle.index()].set(node).is_ok()
+    }
+
+    /// `None` for a handle that is only reserved.
+    pub fn get(&self, handle: Metadata) -> Option<&Node> {
+        self.nodes[handle.index()].get()
+    }
+
+    /// One more than the largest index in use.
+    pub fn bound(&self) -> usize {
+        self.nodes.count()
+    }
+
+    pub fn tuple(&self, members: impl IntoIterator<Item = Metadata>) -> Metadata {
+        self.add(Node::Tuple {
+            distinct: false,
+            members: members.into_iter().map(Some).collect(),
+        })
+    }
+
+    /// The members of a tuple. Any other node has none.
+    pub fn members(&self, handle: Metadata) -> &[Option<Metadata>] {
+        match &self[handle] {
+            Node::Tuple { members, .. } => members,
+            _ => &[],
+        }
+    }
+
+    pub fn as_string(&self, handle: Metadata) -> Option<Name> {
+        match self[handle] {
+            Node::String(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn as_constant(&self, handle: Metadata) -> Option<Value> {
+        match self[handle] {
+            Node::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+}
+
+impl Index<Metadata> for MetadataStore {
+    type Output = Node;
+
+    fn index(&self, handle: Metadata) -> &Node {
+        self.get(handle)
+            .expect("a reader defines every node that it keeps")
+    }
+}

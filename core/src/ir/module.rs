@@ -1,0 +1,204 @@
+//! What all functions share, and a whole program.
+
+use super::{
+    AttributeKind, AttributeSet, Attributes, Body, Comdat, ComdatInfo, Constant, ConstantId,
+    FunctionInfo, GcStrategy, Global, GlobalInfo, GlobalKind, Globals, Inst, Intrinsic, Metadata,
+    MetadataStore, Name, Names, Type, Types, Value,
+};
+use crate::store::{Column, Handle, Interner};
+
+/// A module without its function bodies.
+pub struct Module {
+    pub names: Names,
+    pub types: Types,
+    pub(super) constants: Interner<ConstantId, Constant>,
+    pub attributes: Attributes,
+    pub metadata: MetadataStore,
+    pub globals: Globals,
+    pub comdats: Column<Comdat, ComdatInfo>,
+    /// The identified structs, in source order.
+    pub named_types: Vec<Type>,
+    pub named_metadata: Vec<(Name, Vec<Metadata>)>,
+    pub source_filename: Option<Name>,
+    pub data_layout: Option<Name>,
+    pub triple: Option<Name>,
+    /// `module asm`, each line ended by a newline.
+    pub assembly: Vec<u8>,
+    pub strategies: Vec<GcStrategy>,
+}
+
+impl Default for Module {
+    fn default() -> Self {
+        Self {
+            names: Names::default(),
+            types: Types::default(),
+            constants: Interner::default(),
+            attributes: Attributes::default(),
+            metadata: MetadataStore::default(),
+            globals: Globals::default(),
+            comdats: Column::default(),
+            named_types: Vec::new(),
+            named_metadata: Vec::new(),
+            source_filename: None,
+            data_layout: None,
+            triple: None,
+            assembly: Vec::new(),
+            strategies: GcStrategy::built_in(),
+        }
+    }
+}
+
+impl Module {
+    #[inline]
+    pub fn type_of(&self, body: &Body, value: Value) -> Type {
+        match value.as_inst() {
+            Some(inst) => body.ty(inst),
+            None => self.constant_type(value),
+        }
+    }
+
+    /// For a global that is known to be a function.
+    #[inline]
+    pub fn function(&self, global: Global) -> &FunctionInfo {
+        self.globals[global].as_function().expect("a function")
+    }
+
+    /// The attributes of a function itself, as opposed to its result and parameters.
+    #[inline]
+    pub fn function_attributes(&self, function: Global) -> AttributeSet {
+        self.attributes[self.function(function).attributes].function
+    }
+
+    #[inline]
+    pub fn function_has(&self, function: Global, kind: AttributeKind) -> bool {
+        self.attributes
+            .function_has(self.function(function).attributes, kind)
+    }
+
+    /// The function's strategy, if it names one that is known.
+    pub fn strategy_of(&self, function: Global) -> Option<&GcStrategy> {
+        let name = &self.names[self.function(function).gc?];
+        self.strategies
+            .iter()
+            .find(|strategy| strategy.name.as_bytes() == name)
+    }
+
+    pub fn find_global(&self, symbol: impl AsRef<[u8]>) -> Option<Global> {
+        self.globals.find(self.names.find(symbol)?)
+    }
+
+    /// The global's name, which is empty if it has none.
+    pub fn symbol(&self, global: Global) -> &[u8] {
+        &self.names[self.globals[global].name.unwrap_or(Name::EMPTY)]
+    }
+
+    /// The global as a message names it.
+    pub fn display_global(&self, global: Global) -> String {
+        match self.globals[global].name {
+            Some(name) => format!("@{}", self.names.text(name).escape_debug()),
+            None => "an unnamed global".into(),
+        }
+    }
+
+    /// The global called `symbol`, declared as a plain C function of type `ty` if there is none.
+    pub fn declare_function(&self, symbol: impl AsRef<[u8]>, ty: Type) -> Global {
+        let make = || GlobalInfo::new(None, ty, GlobalKind::Function(FunctionInfo::default()));
+        self.globals
+            .declare(&self.names, self.names.intern(symbol), make)
+    }
+
+    /// Declares the overload of `intrinsic` whose function type is `ty`.
+    pub fn declare_intrinsic(&self, intrinsic: Intrinsic, overloads: &[Type], ty: Type) -> Global {
+        self.declare_function(self.intrinsic_symbol(intrinsic, overloads), ty)
+    }
+
+    /// The function that a call names directly. Its type may differ from the call's.
+    #[inline]
+    pub fn direct_callee(&self, body: &Body, call: Inst) -> Option<Global> {
+        body.callee(call)
+            .as_global()
+            .filter(|&it| self.globals[it].as_function().is_some())
+    }
+
+    /// The intrinsic that any instruction calls.
+    #[inline]
+    pub fn intrinsic(&self, body: &Body, inst: Inst) -> Option<Intrinsic> {
+        if !body.opcode(inst).is_call() {
+            return None;
+        }
+        self.globals[body.callee(inst).as_global()?]
+            .as_function()?
+            .intrinsic
+    }
+
+    /// The `!prof` weights of a terminator or `select`, in the order of its successors.
+    pub fn branch_weights(&self, body: &Body, inst: Inst) -> Option<impl Iterator<Item = u64>> {
+        let (&tag, weights) = self
+            .metadata
+            .members(body.attachment(inst, Name::PROF)?)
+            .split_first()?;
+        let weight =
+            |node: &Option<Metadata>| self.as_unsigned(self.metadata.as_constant((*node)?)?);
+        (self.metadata.as_string(tag?)? == Name::BRANCH_WEIGHTS)
+            .then(|| weights.iter().filter_map(weight))
+    }
+}
+
+/// A module with its bodies.
+#[derive(Default)]
+pub struct Program {
+    pub module: Module,
+    pub bodies: Bodies,
+}
+
+/// The body of each function that has one.
+#[derive(Default)]
+pub struct Bodies(Column<Global, Option<Box<Body>>>);
+
+impl Bodies {
+    pub fn insert(&mut self, body: Body) {
+        let function = body.function();
+        if function.index() >= self.0.len() {
+            self.0.resize(function.index() + 1, None);
+        }
+        self.0[function] = Some(Box::new(body));
+    }
+
+    pub fn get(&self, function: Global) -> Option<&Body> {
+        self.0.get(function)?.as_deref()
+    }
+
+    pub fn get_mut(&mut self, function: Global) -> Option<&mut Body> {
+        self.0
+            .values_mut()
+            .get_mut(function.index())?
+            .as_deref_mut()
+    }
+
+    pub fn take(&mut self, function: Global) -> Option<Body> {
+        self.0
+            .values_mut()
+            .get_mut(function.index())?
+            .take()
+            .map(|body| *body)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Body> {
+        self.0.values().iter().filter_map(Option::as_deref)
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Body> {
+        self.0
+            .values_mut()
+            .iter_mut()
+            .filter_map(Option::as_deref_mut)
+    }
+}
+
+impl FromIterator<Body> for Bodies {
+    fn from_iter<I: IntoIterator<Item = Body>>(items: I) -> Self {
+        let mut bodies = Self::default();
+        items.into_iter().for_each(|body| bodies.insert(body));
+        bodies
+    }
+}

@@ -1,0 +1,95 @@
+//! Interned byte strings: symbols, sections, metadata kinds, bundle tags and the like.
+
+use std::ops::Index;
+use std::sync::Arc;
+
+use crate::store::Interner;
+
+crate::handle! {
+    /// An interned string. It need not be UTF-8.
+    pub struct Name;
+}
+
+macro_rules! known_names {
+    ($($constant:ident $text:literal,)+) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum Known { $($constant),+ }
+
+        /// The names that the compiler itself looks for.
+        impl Name {
+            $(pub const $constant: Self = Self::at(Known::$constant as usize);)+
+        }
+
+        const KNOWN: &[&str] = &[$($text),+];
+    };
+}
+
+known_names! {
+    EMPTY "",
+    // Operand bundles.
+    DEOPT "deopt",
+    GC_LIVE "gc-live",
+    GC_TRANSITION "gc-transition",
+    PREALLOCATED "preallocated",
+    FUNCLET "funclet",
+    // Metadata kinds.
+    DBG "dbg",
+    PROF "prof",
+    TBAA "tbaa",
+    RANGE "range",
+    NONNULL "nonnull",
+    NOALIAS "noalias",
+    ALIAS_SCOPE "alias.scope",
+    INVARIANT_LOAD "invariant.load",
+    MAKE_IMPLICIT "make.implicit",
+    LOOP "llvm.loop",
+    TYPE "type",
+    BRANCH_WEIGHTS "branch_weights",
+    // String attributes.
+    GC_LEAF_FUNCTION "gc-leaf-function",
+    STATEPOINT_ID "statepoint-id",
+    STATEPOINT_PATCH_BYTES "statepoint-num-patch-bytes",
+    DEOPT_LOWERING "deopt-lowering",
+    FRAME_POINTER "frame-pointer",
+    TARGET_CPU "target-cpu",
+    TARGET_FEATURES "target-features",
+    // Synchronization scopes.
+    SINGLE_THREAD "singlethread",
+}
+
+/// The strings of a module.
+pub struct Names(Interner<Name, Arc<[u8]>>);
+
+impl Default for Names {
+    fn default() -> Self {
+        let names = Self(Interner::default());
+        for text in KNOWN {
+            names.intern(text);
+        }
+        names
+    }
+}
+
+impl Names {
+    pub fn intern(&self, text: impl AsRef<[u8]>) -> Name {
+        self.0.intern_borrowed(text.as_ref())
+    }
+
+    pub fn find(&self, text: impl AsRef<[u8]>) -> Option<Name> {
+        self.0.find(text.as_ref())
+    }
+
+    /// The name for a message, or to parse as a number or keyword.
+    pub fn text(&self, name: Name) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self[name])
+    }
+}
+
+impl Index<Name> for Names {
+    type Output = [u8];
+
+    #[inline]
+    fn index(&self, name: Name) -> &[u8] {
+        &self.0[name]
+    }
+}
