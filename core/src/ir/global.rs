@@ -1,6 +1,7 @@
 //! Functions, variables, aliases and ifuncs, as the rest of the module sees them.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Deref, DerefMut, Index, IndexMut};
+use std::sync::OnceLock;
 
 use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
@@ -21,17 +22,17 @@ crate::keywords! {
     #[derive(Default)]
     pub enum Linkage {
         #[default]
-        External "external",
-        Private "private",
-        Internal "internal",
-        AvailableExternally "available_externally",
-        LinkOnce "linkonce",
-        LinkOnceOdr "linkonce_odr",
-        Weak "weak",
-        WeakOdr "weak_odr",
-        Common "common",
-        Appending "appending",
-        ExternWeak "extern_weak",
+        External "external" = 0,
+        Private "private" = 9,
+        Internal "internal" = 3,
+        AvailableExternally "available_externally" = 12,
+        LinkOnce "linkonce" = 18,
+        LinkOnceOdr "linkonce_odr" = 19,
+        Weak "weak" = 16,
+        WeakOdr "weak_odr" = 17,
+        Common "common" = 8,
+        Appending "appending" = 2,
+        ExternWeak "extern_weak" = 7,
     }
 }
 
@@ -62,43 +63,43 @@ crate::keywords! {
     #[derive(Default)]
     pub enum Visibility {
         #[default]
-        Default "default",
-        Hidden "hidden",
-        Protected "protected",
+        Default "default" = 0,
+        Hidden "hidden" = 1,
+        Protected "protected" = 2,
     }
 }
 
 crate::keywords! {
     pub enum DllStorage {
-        Import "dllimport",
-        Export "dllexport",
+        Import "dllimport" = 1,
+        Export "dllexport" = 2,
     }
 }
 
 crate::keywords! {
     pub enum UnnamedAddress {
-        Global "unnamed_addr",
-        Local "local_unnamed_addr",
+        Global "unnamed_addr" = 1,
+        Local "local_unnamed_addr" = 2,
     }
 }
 
 crate::keywords! {
     /// From the most general model to the least.
     pub enum TlsModel {
-        GeneralDynamic "generaldynamic",
-        LocalDynamic "localdynamic",
-        InitialExec "initialexec",
-        LocalExec "localexec",
+        GeneralDynamic "generaldynamic" = 1,
+        LocalDynamic "localdynamic" = 2,
+        InitialExec "initialexec" = 3,
+        LocalExec "localexec" = 4,
     }
 }
 
 crate::keywords! {
     pub enum ComdatSelection {
-        Any "any",
-        ExactMatch "exactmatch",
-        Largest "largest",
-        NoDeduplicate "nodeduplicate",
-        SameSize "samesize",
+        Any "any" = 1,
+        ExactMatch "exactmatch" = 2,
+        Largest "largest" = 3,
+        NoDeduplicate "nodeduplicate" = 4,
+        SameSize "samesize" = 5,
     }
 }
 
@@ -129,8 +130,50 @@ pub struct GlobalInfo {
     pub section: Option<Name>,
     pub partition: Option<Name>,
     pub comdat: Option<Comdat>,
-    pub attachments: Vec<Attachment>,
+    pub attachments: GlobalAttachments,
     pub origin: Origin,
+}
+
+/// The metadata on a global, which acts as a `Vec`. Bitcode keeps that of a defined function with
+/// its body, so there it is empty until the body has been read.
+#[derive(Clone, Debug, Default)]
+pub struct GlobalAttachments(OnceLock<Vec<Attachment>>);
+
+impl GlobalAttachments {
+    /// Gives a global its attachments through `&`, unless it has some.
+    pub fn supply(&self, attachments: Vec<Attachment>) {
+        self.0.get_or_init(|| attachments);
+    }
+}
+
+impl From<Vec<Attachment>> for GlobalAttachments {
+    fn from(attachments: Vec<Attachment>) -> Self {
+        Self(attachments.into())
+    }
+}
+
+impl Deref for GlobalAttachments {
+    type Target = Vec<Attachment>;
+
+    fn deref(&self) -> &Self::Target {
+        self.0.get().unwrap_or(const { &Vec::new() })
+    }
+}
+
+impl DerefMut for GlobalAttachments {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        self.0.get_or_init(Vec::new);
+        self.0.get_mut().expect("just filled")
+    }
+}
+
+impl<'a> IntoIterator for &'a GlobalAttachments {
+    type Item = &'a Attachment;
+    type IntoIter = std::slice::Iter<'a, Attachment>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -208,7 +251,7 @@ impl GlobalInfo {
             section: None,
             partition: None,
             comdat: None,
-            attachments: Vec::new(),
+            attachments: GlobalAttachments::default(),
             origin: Origin::UNKNOWN,
         }
     }
