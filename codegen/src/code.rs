@@ -7,7 +7,7 @@
 
 use std::borrow::Cow;
 
-use sheaf_core::ir::{Global, Metadata};
+use sheaf_core::ir::{Global, Metadata, Name};
 use sheaf_core::store::Span;
 
 use crate::machine::{Bank, Register};
@@ -48,6 +48,35 @@ impl Code {
             self.libraries.len() - 1
         }) as u32)
     }
+
+    /// Replaces every offset into the text, when bytes have been inserted there.
+    pub(crate) fn move_offsets(&mut self, moved: impl Fn(u32) -> u32) {
+        let update = |offset: &mut u32| *offset = moved(*offset);
+        let relocations = self
+            .relocations
+            .iter_mut()
+            .chain(&mut self.pool.relocations);
+        let mentions = self.assembly.iter_mut().flat_map(|it| &mut it.mentions);
+        for target in (relocations.map(|it| &mut it.target)).chain(mentions.map(|it| &mut it.1)) {
+            if let Target::Text(offset) = target {
+                update(offset);
+            }
+        }
+        let (exceptions, debug) = (&mut self.exceptions, &mut self.debug);
+        let call_sites = exceptions.call_sites.iter_mut();
+        let faults = self.faults.iter_mut();
+        (self.relocations.iter_mut().map(|it| &mut it.offset))
+            .chain(self.labels.iter_mut().map(|it| &mut it.offset))
+            .chain(self.unwind.iter_mut().map(|it| &mut it.offset))
+            .chain(call_sites.flat_map(|it| [&mut it.offset, &mut it.end]))
+            .chain(exceptions.pads.iter_mut().map(|it| &mut it.offset))
+            .chain(self.stack_maps.records.iter_mut().map(|it| &mut it.offset))
+            .chain(faults.flat_map(|it| [&mut it.offset, &mut it.handler]))
+            .chain(debug.lines.iter_mut().map(|it| &mut it.offset))
+            .chain([&mut debug.prologue_end])
+            .chain(self.assembly.iter_mut().map(|it| &mut it.offset))
+            .for_each(update);
+    }
 }
 
 /// What a relocation points at.
@@ -61,7 +90,7 @@ pub enum Target {
     /// An offset in this function's pool.
     Pool(u32),
     /// A `blockaddress`: the [`Label`] with this id in that function, which may be this one.
-    Label(Global, u32),
+    Label(Global, Name),
 }
 
 /// How a field is computed from its own address `P`, the target `S` and the addend `A`.
@@ -166,8 +195,8 @@ impl Pool {
 /// A block whose address is taken.
 #[derive(Clone, Copy, Debug)]
 pub struct Label {
-    /// The number by which `blockaddress` constants name the block.
-    pub id: u32,
+    /// The name by which `blockaddress` constants know the block.
+    pub id: Name,
     pub offset: u32,
 }
 

@@ -1,8 +1,15 @@
 //! The back end: IR to x86-64 to ELF.
 
 pub mod code;
+pub mod constants;
+pub mod elf;
+mod image;
 pub mod machine;
 mod options;
+mod stackmap;
+mod unwind;
 pub mod x64;
 
-pub use options::{CodeModel, Features, FramePointer, Level, Options, RelocationModel};
+pub use options::{
+    CodeModel, Features, FramePointer, Level, Options, RelocationModel, StackMapFormats,
+};

@@ -1,5 +1,7 @@
 //! What the caller chooses about generated code.
 
+use sheaf_core::ir::Module;
+
 /// How code is generated. Attributes of a function override the fields that they correspond to.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -17,6 +19,41 @@ pub struct Options {
     pub implicit_null_checks: bool,
     /// Proves each register allocation right with the symbolic checker.
     pub check_allocation: bool,
+    pub stack_maps: StackMapFormats,
+}
+
+impl Options {
+    /// The code model that `module` is compiled for.
+    pub fn code_model_of(&self, module: &Module) -> CodeModel {
+        self.code_model
+            .unwrap_or_else(|| match module.flag("Code Model") {
+                Some(2) => CodeModel::Kernel,
+                Some(3) => CodeModel::Medium,
+                Some(4) => CodeModel::Large,
+                _ => CodeModel::Small,
+            })
+    }
+}
+
+/// Which sections hold the stack maps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum StackMapFormats {
+    /// `.llvm_stackmaps`, version 3.
+    #[default]
+    Llvm,
+    /// `.sheaf_stackmaps`.
+    Compact,
+    Both,
+}
+
+impl StackMapFormats {
+    pub fn has_llvm(self) -> bool {
+        self != Self::Compact
+    }
+
+    pub fn has_compact(self) -> bool {
+        self != Self::Llvm
+    }
 }
 
 /// How much time goes into the quality of code.

@@ -83,6 +83,20 @@ impl Module {
             .find(|strategy| strategy.name.as_bytes() == name)
     }
 
+    /// The value of an entry of `!llvm.module.flags`, if it is an integer.
+    pub fn flag(&self, key: &str) -> Option<u64> {
+        let (list, key) = (self.names.find("llvm.module.flags")?, self.names.find(key)?);
+        let (_, flags) = self.named_metadata.iter().find(|(name, _)| *name == list)?;
+        flags
+            .iter()
+            .find_map(|&flag| match *self.metadata.members(flag) {
+                [_, Some(name), Some(value)] if self.metadata.as_string(name) == Some(key) => {
+                    self.as_unsigned(self.metadata.as_constant(value)?)
+                }
+                _ => None,
+            })
+    }
+
     pub fn find_global(&self, symbol: impl AsRef<[u8]>) -> Option<Global> {
         self.globals.find(self.names.find(symbol)?)
     }
