@@ -135,6 +135,8 @@ opcodes! {
 
     /// A parameter of the function. It is in no block.
     Parameter "<parameter>" [];
+    /// `[operands..., which]`: an operation of the back end's own, made by legalization.
+    Primitive "<primitive>" [PURE];
     /// A value that a reader has seen used but not yet defined.
     Placeholder "<placeholder>" [];
 }

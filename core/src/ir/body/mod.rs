@@ -162,6 +162,12 @@ impl Body {
         &self.insts.types
     }
 
+    /// Every operand, stale ones included.
+    #[inline]
+    pub fn operand_pool(&self) -> &[Value] {
+        &self.operand_pool
+    }
+
     /// Makes an instruction that is in no block yet.
     #[inline]
     pub fn create(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Inst {
