@@ -1,1 +1,42 @@
-//! Sheaf compiles LLVM IR to x86-64 ELF objects.
+//! Sheaf compiles LLVM IR to x86-64, in parallel, with deoptimization, safepoints and stack maps.
+//!
+//! [`compile`] turns one [`Input`] into an object file or into IR.
+//!
+//! Work runs on the current rayon pool: call from inside `ThreadPool::install` to choose one. The
+//! results do not depend on its size.
+
+#![warn(missing_docs)]
+
+mod batch;
+mod compile;
+mod error;
+mod files;
+mod input;
+mod options;
+mod pending;
+mod pipeline;
+mod profile;
+mod target;
+
+pub use batch::{Compiled, compile_batch};
+pub use compile::compile;
+pub use error::{Diagnostic, Error, Place};
+pub use files::write_file;
+pub use input::Input;
+pub use options::{Emit, Options};
+pub use pipeline::Pipeline;
+pub use profile::Profile;
+pub use sheaf_codegen::{
+    CodeModel, Features, FramePointer, Level, Options as CodeOptions, RelocationModel,
+    StackMapFormats,
+};
+pub use sheaf_core::ErrorKind;
+pub use sheaf_core::ir::GcStrategy;
+pub use sheaf_passes::Options as PassOptions;
+pub use target::host_features;
+
+/// What a pass of your own works with. See [`Pipeline::add`].
+pub mod pass {
+    pub use sheaf_core::{Error, Result, analysis, ir, store};
+    pub use sheaf_passes::Context;
+}

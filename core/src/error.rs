@@ -11,6 +11,10 @@ pub enum ErrorKind {
     Malformed,
     /// The input is valid, but Sheaf cannot compile it.
     Unsupported,
+    /// A bug in Sheaf or in a user's pass: a panic, or IR that a pass left invalid.
+    Internal,
+    /// A file, memory or symbol that the system did not give, or a request that makes no sense.
+    Environment,
 }
 
 /// A byte of the source text. IR from bitcode or a builder has [`Origin::UNKNOWN`].

@@ -3,6 +3,7 @@
 //! A function pass sees its own body, the shared module, and those callees that the scheduler
 //! guarantees to be finished. It starts from a swept, valid body; [`FunctionPass::apply`] sweeps after it.
 
+mod dead_globals;
 mod options;
 mod registry;
 

@@ -30,7 +30,7 @@ impl Plan {
             inputs: inputs.into_iter().map(Some).collect(),
             missing: tasks.map(|task| self.awaited[task].len()).collect(),
             ready: BinaryHeap::new(),
-            idle_workers: rayon::current_num_threads() - 1,
+            idle_workers: crate::workers_for(self.total_cost) - 1,
         };
         for (task, &priority) in self.priorities.iter() {
             if queue.missing[task] == 0 {
@@ -44,7 +44,7 @@ impl Plan {
             make_scratch,
             run,
         };
-        rayon::scope(|scope| stage.work(scope));
+        rayon::in_place_scope(|scope| stage.work(scope));
         let results = stage.results.into_vec().into_iter();
         results
             .map(|result| result.into_inner().expect("the plan has no cycle").output)

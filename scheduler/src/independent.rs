@@ -16,7 +16,8 @@ pub fn largest_first<Item: Send, Scratch, Output: Send>(
     run: impl Fn(&mut Scratch, Item) -> Output + Sync,
 ) -> Vec<Output> {
     let count = items.len();
-    if count <= 1 || rayon::current_num_threads() == 1 {
+    let workers = crate::workers_for(items.iter().map(&cost).sum()).min(count);
+    if workers <= 1 {
         let mut scratch = make_scratch();
         return Vec::from_iter(items.into_iter().map(|item| run(&mut scratch, item)));
     }
@@ -34,8 +35,11 @@ pub fn largest_first<Item: Send, Scratch, Output: Send>(
             .map(|(index, item)| (index, run(&mut scratch, item)))
             .collect::<Vec<_>>()
     };
-    let workers = 0..rayon::current_num_threads().min(count);
-    let shares: Vec<_> = workers.into_par_iter().with_max_len(1).map(work).collect();
+    let shares: Vec<_> = (0..workers)
+        .into_par_iter()
+        .with_max_len(1)
+        .map(work)
+        .collect();
 
     let mut outputs: Vec<_> = std::iter::repeat_with(|| None).take(count).collect();
     for (index, output) in shares.into_iter().flatten() {

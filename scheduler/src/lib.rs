@@ -15,3 +15,13 @@ mod tests;
 pub use bottom_up::Finished;
 pub use independent::largest_first;
 pub use plan::{Plan, Task, Weight};
+
+/// How many workers pay off for tasks of this total cost, counted in instructions.
+fn workers_for(cost: usize) -> usize {
+    // Waking a thread takes about as long as compiling this much.
+    const MIN_SHARE: usize = 100;
+    match cost / MIN_SHARE {
+        0 | 1 => 1,
+        shares => shares.min(rayon::current_num_threads()),
+    }
+}

@@ -70,7 +70,7 @@ fn the_longest_path_starts_first() {
 
 #[test]
 fn callers_of_one_function_run_side_by_side() {
-    let plan = plan(&weights([1; 4]), &[(1, 0), (2, 0), (3, 0)]);
+    let plan = plan(&weights([1000; 4]), &[(1, 0), (2, 0), (3, 0)]);
     let all_three = Barrier::new(3);
     let meet =
         |(): &mut (), task, _: &crate::Finished<bool>| task > 0 && all_three.wait().is_leader();

@@ -190,11 +190,12 @@ impl Bodies {
     }
 
     pub fn take(&mut self, function: Global) -> Option<Body> {
-        self.0
-            .values_mut()
-            .get_mut(function.index())?
-            .take()
-            .map(|body| *body)
+        self.take_boxed(function).map(|body| *body)
+    }
+
+    /// As `take`, without moving the body.
+    pub fn take_boxed(&mut self, function: Global) -> Option<Box<Body>> {
+        self.0.values_mut().get_mut(function.index())?.take()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Body> {

@@ -1,0 +1,145 @@
+//! One module, from its input to its output.
+
+use crate::pending::{bitcode, codegen, text};
+use sheaf_codegen::code::Code;
+use sheaf_core::ir::{Body, Global, Linkage, Module, Program};
+use sheaf_core::read::{BodySource, ReadOptions};
+
+use crate::input::Form;
+use crate::pipeline::{Faults, Run, Unit, Worker};
+use crate::{Emit, Error, Input, Options, files, target};
+
+/// Compiles one module and returns the bytes that [`Options::emit`] asks for.
+///
+/// ```
+/// let input = sheaf::Input::bytes("answer.ll", "define i32 @answer() { ret i32 42 }");
+/// let object = sheaf::compile(input, &sheaf::Options::default())?;
+/// assert!(object.starts_with(b"\x7fELF"));
+/// # Ok::<(), sheaf::Error>(())
+/// ```
+pub fn compile(input: impl Into<Input>, options: &Options) -> Result<Vec<u8>, Error> {
+    let input = input.into();
+    options.in_pool(|| compile_with(input, options, |_| {}))
+}
+
+/// As [`compile`], with a change to the module's top level before anything runs on it.
+pub(crate) fn compile_with(
+    Input { name, form }: Input,
+    options: &Options,
+    adjust: impl FnOnce(&mut Module),
+) -> Result<Vec<u8>, Error> {
+    let bytes = match form {
+        Form::File(path) => {
+            files::read(&path).map_err(|it| Error::about(&name, "cannot read", it))?
+        }
+        Form::Bytes(bytes) => files::Contents::Owned(bytes),
+        Form::Built(mut program) => {
+            adjust(&mut program.module);
+            let unit = Unit {
+                program: *program,
+                unread: None,
+            };
+            return translate(unit, options).map_err(|it| Error::locate(&name, &[], it.0));
+        }
+    };
+    let is_bitcode = bitcode::is_bitcode(&bytes);
+    let opened = Worker::new(options).on_module("open", || open(&bytes, is_bitcode, options));
+    let result = opened.and_then(|(mut module, source)| {
+        adjust(&mut module);
+        let program = Program {
+            module,
+            bodies: Default::default(),
+        };
+        let unread = Some(&*source);
+        let result = translate(Unit { program, unread }, options);
+        dispose(source, options);
+        result
+    });
+    let text: &[u8] = if is_bitcode { &[] } else { &bytes };
+    let result = result.map_err(|faults| Error::locate(&name, text, faults.0));
+    dispose(bytes, options);
+    result
+}
+
+fn open<'a>(
+    bytes: &'a [u8],
+    is_bitcode: bool,
+    options: &Options,
+) -> Result<(Module, Box<dyn BodySource + 'a>), Faults> {
+    let wanted = ReadOptions {
+        local_names: matches!(options.emit, Emit::Text | Emit::Bitcode),
+        optimizer_metadata: !options.emit.is_code() || !options.pipeline.is_empty(),
+    };
+    Ok(if is_bitcode {
+        let (module, source) = bitcode::open(bytes, &wanted)?;
+        (module, Box::new(source))
+    } else {
+        let (module, source) = text::open(bytes, &wanted)?;
+        (module, Box::new(source))
+    })
+}
+
+fn translate(mut unit: Unit<'_>, options: &Options) -> Result<Vec<u8>, Faults> {
+    let module = &mut unit.program.module;
+    target::settle(module, options)?;
+    target::add_function_attributes(module, &options.function_attributes);
+    // The first row of a name is the one that counts.
+    module
+        .strategies
+        .splice(..0, options.strategies.iter().cloned());
+
+    let run = Run::new(unit, options);
+    let mut worker = Worker::new(options);
+    let (module, output) = match options.emit {
+        Emit::Nothing => (run.through(|_, _, _| Ok(()))?.0, Vec::new()),
+        Emit::Text | Emit::Bitcode => {
+            let (module, bodies) = run.through(|_, _, body| Ok(body))?;
+            let bodies = bodies.into_iter().collect();
+            let program = Program { module, bodies };
+            let output = worker.on_module("write", || match options.emit {
+                Emit::Text => Ok(text::print(&program).into()),
+                _ => Ok(bitcode::write(&program)?),
+            })?;
+            dispose(program.bodies, options);
+            (program.module, output)
+        }
+        Emit::Object | Emit::Assembly => {
+            let (module, functions) = run.through(generate)?;
+            let functions = functions.into_iter().flatten().collect();
+            let output = worker.on_module("write", || match options.emit {
+                Emit::Object => Ok(sheaf_codegen::elf::write(
+                    &module,
+                    functions,
+                    &options.code,
+                )?),
+                _ => Ok(codegen::print_assembly(&module, functions, &options.code)?),
+            })?;
+            (module, output)
+        }
+    };
+    dispose(module, options);
+    Ok(output)
+}
+
+fn generate(
+    worker: &mut Worker,
+    module: &Module,
+    body: Body,
+) -> Result<Option<(Global, Code)>, Faults> {
+    let (function, options) = (body.function(), &worker.options.code);
+    if module.globals[function].linkage == Linkage::AvailableExternally {
+        return Ok(None);
+    }
+    worker.on_function("codegen", module, function, |arena, stopwatch| {
+        let subject = || module.display_global(function);
+        let mut lap = |stage: codegen::Stage| stopwatch.lap(stage.name(), subject);
+        let code = codegen::compile_function_with(module, body, options, arena, &mut lap)?;
+        Ok(Some((function, code)))
+    })
+}
+
+fn dispose<T>(value: T, options: &Options) {
+    if options.leaks_module {
+        std::mem::forget(value);
+    }
+}

@@ -1,0 +1,26 @@
+//! The pipelines, as lists of names from `sheaf_passes::PASSES`.
+//!
+//! Function passes that follow each other run on one function without a barrier. From the first
+//! that reads callees to the end of its list they go bottom-up, and then the function publishes its
+//! summary. A module pass waits for all functions, so each one costs parallelism.
+
+/// `default<O0>`, and the start of `sheaf compile -O0`.
+pub const QUICK: &[&str] = &[];
+
+/// `default<O2>`, and the start of `sheaf compile`.
+pub const OPTIMIZE: &[&str] = &["globaldce"];
+
+/// The rest of `sheaf compile -O0`, which runs together with code generation.
+pub const LOWER_QUICKLY: &[&str] = &[];
+
+/// The rest of `sheaf compile`, which runs together with code generation.
+pub const LOWER: &[&str] = &[];
+
+/// Ends `sheaf compile` when it generates code: the back end then finds the live references.
+pub const MARK_SAFEPOINTS: &[&str] = &[];
+
+/// Ends `sheaf compile` when it writes IR, in which safepoints have to be spelled out.
+pub const WRITE_SAFEPOINTS: &[&str] = &[];
+
+/// Runs before any code generation, that of `sheaf llc` too.
+pub const BEFORE_CODE: &[&str] = &[];

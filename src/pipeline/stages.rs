@@ -1,0 +1,283 @@
+//! Cuts a list of steps into stages, and has the scheduler run each.
+//!
+//! A stage is a module pass, or a run of function passes that goes either bottom-up or in any order.
+//! Reading joins the first stage and code generation the last. If they are the same one, a function
+//! goes from bytes to code on one worker, and no more bodies exist at a time than there are workers.
+
+use std::borrow::Cow;
+
+use crate::pending::verify;
+use bumpalo::Bump;
+use sheaf_core::ir::{AttributeKind, Body, Global, Module, Program};
+use sheaf_core::read::BodySource;
+use sheaf_core::store::{Column, Handle, Sparse};
+use sheaf_passes::{Callees, Context, ModulePass, Pass, Summary};
+use sheaf_scheduler::{Finished, Plan, Task, Weight, largest_first};
+
+use super::Step;
+use super::worker::{Faults, Worker, blame};
+use crate::Options;
+use crate::profile::Stopwatch;
+
+/// A program on its way through the stages.
+pub(crate) struct Unit<'a> {
+    pub program: Program,
+    /// Where the bodies are, until they have been read into the program.
+    pub unread: Option<&'a dyn BodySource>,
+}
+
+/// One run of a pipeline.
+pub(crate) struct Run<'a> {
+    options: &'a Options,
+    unit: Unit<'a>,
+    is_verified: bool,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(unit: Unit<'a>, options: &'a Options) -> Self {
+        Self {
+            options,
+            unit,
+            is_verified: false,
+        }
+    }
+
+    /// Verifies the program, runs the pipeline, and hands each body to `finish`. Its results are in
+    /// source order.
+    pub fn through<T: Send>(
+        mut self,
+        finish: impl Fn(&mut Worker, &Module, Body) -> Result<T, Faults> + Sync,
+    ) -> Result<(Module, Vec<T>), Faults> {
+        self.verify_module()?;
+        let steps = self.options.pipeline.steps(self.options.emit);
+        let mut rest = &steps[..];
+        loop {
+            let is_dependent = |step: &Step| step.reads_callees() || step.needs_all_functions();
+            let independent = take_until(&mut rest, is_dependent);
+            let Some(next) = rest.first() else {
+                let results = self.run_each(independent, finish)?;
+                let Program { mut module, .. } = self.unit.program;
+                module.globals.settle(&module.names);
+                return Ok((module, results));
+            };
+            if !self.is_verified || independent.iter().any(|it| !matches!(it, Step::Publish)) {
+                let bodies = self.run_each(independent, |_, _, body| Ok(body))?;
+                self.restore(bodies);
+            }
+            if let Step::Pass(Pass::Module(pass)) = next {
+                self.run_module_pass(pass)?;
+                rest = &rest[1..];
+            } else {
+                let ends =
+                    |step: &Step| matches!(step, Step::Publish) || step.needs_all_functions();
+                self.run_bottom_up(take_until(&mut rest, ends))?;
+            }
+        }
+    }
+
+    /// If the top level has faults, the bodies are searched for more, but nothing is run on them.
+    fn verify_module(&mut self) -> Result<(), Faults> {
+        let module = &self.unit.program.module;
+        let check = || Faults::check(verify::module(module));
+        let Err(mut faults) = Worker::new(self.options).on_module("verify", check) else {
+            return Ok(());
+        };
+        if let Err(more) = self.run_each(&[], |_, _, _| Ok(())) {
+            faults.0.extend(more.0);
+        }
+        Err(faults)
+    }
+
+    /// Takes each body out of the program or the source, runs `steps` on it and then `finish`.
+    fn run_each<T: Send>(
+        &mut self,
+        steps: &[Step],
+        finish: impl Fn(&mut Worker, &Module, Body) -> Result<T, Faults> + Sync,
+    ) -> Result<Vec<T>, Faults> {
+        let mut steps = steps.to_vec();
+        steps.retain(|step| !matches!(step, Step::Publish));
+        let polls = match steps.is_empty() {
+            true => Polls::default(),
+            false => self.summarize_polls(),
+        };
+        let needs_check = !std::mem::replace(&mut self.is_verified, true);
+        let (options, source) = (self.options, self.unit.unread.take());
+        let Program { module, bodies } = &mut self.unit.program;
+        let module = &*module;
+        let functions = module.globals.defined_functions();
+        let items = functions.map(|it| (it, bodies.take_boxed(it))).collect();
+        let source = || source.expect("a body is in the program or in the source");
+        let size = |(function, body): &(Global, Option<Box<Body>>)| match body {
+            Some(body) => body.inst_bound(),
+            None => source().estimate(*function),
+        };
+        let work = |worker: &mut Worker, (function, body): (Global, Option<Box<Body>>)| {
+            let mut body = match body {
+                Some(body) => *body,
+                None => read(worker, module, source(), function)?,
+            };
+            if needs_check {
+                worker.verify(module, &body)?;
+            }
+            worker.run_steps(&steps, module, &polls, &mut body)?;
+            finish(worker, module, body)
+        };
+        Faults::gather(largest_first(items, size, || Worker::new(options), work))
+    }
+
+    fn restore(&mut self, bodies: impl IntoIterator<Item = Body>) {
+        self.unit.program.bodies = bodies.into_iter().collect();
+        let module = &mut self.unit.program.module;
+        module.globals.settle(&module.names);
+    }
+
+    fn run_module_pass(&mut self, pass: &ModulePass) -> Result<(), Faults> {
+        let (options, program) = (self.options, &mut self.unit.program);
+        let run = || Ok((pass.run)(program, &options.passes)?);
+        Worker::new(options).on_module(pass.name, run)?;
+        if options.verify_each {
+            self.is_verified = false;
+            let bodies = self
+                .verify_module()
+                .and_then(|()| self.run_each(&[], |_, _, body| Ok(body)));
+            self.restore(bodies.map_err(|faults| blame(pass.name, faults))?);
+        }
+        Ok(())
+    }
+
+    fn run_bottom_up(&mut self, steps: &[Step]) -> Result<(), Faults> {
+        let (options, polls) = (self.options, self.summarize_polls());
+        let Program { module, bodies } = &mut self.unit.program;
+        let module = &*module;
+        let functions = module.globals.defined_functions();
+        let bodies: Vec<_> = functions.filter_map(|it| bodies.take_boxed(it)).collect();
+        let mut tasks = Sparse::default();
+        for (index, body) in bodies.iter().enumerate() {
+            tasks.set(body.function(), Some(Task::new(index)));
+        }
+        let plan = Worker::new(options).on_module("plan", || Ok(plan(module, &bodies, &tasks)))?;
+
+        let work = |worker: &mut Worker, mut body: Box<Body>, finished: &Finished<Outcome>| {
+            let callees = Visible {
+                polls: &polls,
+                tasks: &tasks,
+                finished,
+            };
+            worker.run_steps(steps, module, &callees, &mut body)?;
+            let summary = summarize(worker, module, &callees, &body)?;
+            Ok(Box::new((*body, summary)))
+        };
+        let outcomes = Faults::gather(plan.run(bodies, || Worker::new(options), work))?;
+        self.restore(outcomes.into_iter().map(|outcome| outcome.0));
+        Ok(())
+    }
+
+    /// No call leads to a poll function before polls are placed, so a stage copies them up front.
+    /// One that is faulty is left out here, and reported when its own turn comes.
+    fn summarize_polls(&self) -> Polls {
+        let Program { module, bodies } = &self.unit.program;
+        let worker = &mut Worker::new(self.options);
+        let mut polls = Polls::default();
+        for strategy in &module.strategies {
+            let is_new = |&it: &Global| polls.summary(it).is_none();
+            let Some(function) = module.find_global(&strategy.poll_function).filter(is_new) else {
+                continue;
+            };
+            let has_body = module.globals[function]
+                .as_function()
+                .is_some_and(|it| it.has_body);
+            let body = match self.unit.unread.filter(|_| has_body) {
+                Some(source) => read(worker, module, source, function).ok().map(Cow::Owned),
+                None => bodies.get(function).map(Cow::Borrowed),
+            };
+            if let Some(body) = body
+                && (self.is_verified || worker.verify(module, &body).is_ok())
+                && let Ok(summary) = summarize(worker, module, &polls, &body)
+            {
+                polls.0.push((function, summary));
+            }
+        }
+        polls
+    }
+}
+
+fn take_until<'a>(steps: &mut &'a [Step], is_end: impl Fn(&Step) -> bool) -> &'a [Step] {
+    let count = steps.iter().position(is_end).unwrap_or(steps.len());
+    steps.split_off(..count).expect("the count is in range")
+}
+
+fn read(
+    worker: &mut Worker,
+    module: &Module,
+    source: &dyn BodySource,
+    function: Global,
+) -> Result<Body, Faults> {
+    let read = |arena: &Bump, _: &mut Stopwatch| Ok(source.read(module, function, arena)?);
+    worker.on_function("read", module, function, read)
+}
+
+fn summarize(
+    worker: &mut Worker,
+    module: &Module,
+    callees: &dyn Callees,
+    body: &Body,
+) -> Result<Summary, Faults> {
+    let options = &worker.options.passes;
+    worker.on_function("summarize", module, body.function(), |arena, _| {
+        let context = Context {
+            module,
+            options,
+            callees,
+            arena,
+        };
+        Ok(Summary::of(&context, body))
+    })
+}
+
+/// A function waits for every function that it mentions, since a mention may become a call.
+fn plan(module: &Module, bodies: &[Box<Body>], tasks: &Sparse<Global, Option<Task>>) -> Plan {
+    let calls_of = |(): &mut (), (caller, body): (usize, &Body)| {
+        let operands = body.all_insts().flat_map(|inst| body.operands(inst));
+        let callees = operands.filter_map(|operand| tasks.get(operand.as_global()?));
+        let mut calls = Vec::from_iter(callees.map(|callee| (Task::new(caller), callee)));
+        calls.sort_unstable();
+        calls.dedup();
+        calls
+    };
+    let numbered = bodies.iter().map(|body| &**body).enumerate().collect();
+    let calls = largest_first(numbered, |it| it.1.inst_bound(), || (), calls_of);
+    let weigh = |body: &Body| Weight {
+        cost: body.inst_bound() as u32,
+        is_needed: module.function_has(body.function(), AttributeKind::AlwaysInline),
+    };
+    let weights: Column<Task, _> = bodies.iter().map(|body| weigh(body)).collect();
+    Plan::new(&weights, calls.concat())
+}
+
+#[derive(Default)]
+struct Polls(Vec<(Global, Summary)>);
+
+impl Callees for Polls {
+    fn summary(&self, function: Global) -> Option<&Summary> {
+        let poll = self.0.iter().find(|poll| poll.0 == function);
+        poll.map(|(_, summary)| summary)
+    }
+}
+
+type Outcome = Result<Box<(Body, Summary)>, Faults>;
+
+/// What a task of a bottom-up stage sees of the other functions.
+struct Visible<'a> {
+    polls: &'a Polls,
+    tasks: &'a Sparse<Global, Option<Task>>,
+    finished: &'a Finished<'a, Outcome>,
+}
+
+impl Callees for Visible<'_> {
+    fn summary(&self, function: Global) -> Option<&Summary> {
+        self.polls.summary(function).or_else(|| {
+            let outcome = self.finished.get(self.tasks.get(function)?)?;
+            Some(&outcome.as_ref().ok()?.1)
+        })
+    }
+}

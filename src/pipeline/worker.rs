@@ -1,0 +1,163 @@
+//! The one place where a pass is run: it is timed, checked, and blamed if it panics.
+
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::pending::verify;
+use bumpalo::Bump;
+use sheaf_core::ir::{Body, Global, Module};
+use sheaf_core::{Error, ErrorKind, Origin};
+use sheaf_passes::{Callees, Context, Pass};
+
+use super::Step;
+use crate::Options;
+use crate::profile::Stopwatch;
+
+/// Every fault that a piece of work found.
+#[derive(Default)]
+pub(crate) struct Faults(pub Vec<Error>);
+
+impl From<Error> for Faults {
+    fn from(error: Error) -> Self {
+        Self(vec![error])
+    }
+}
+
+impl Faults {
+    pub fn check(faults: Vec<Error>) -> Result<(), Self> {
+        faults.is_empty().then_some(()).ok_or(Self(faults))
+    }
+
+    /// All the values, or the faults of all that failed.
+    pub fn gather<T>(results: Vec<Result<T, Self>>) -> Result<Vec<T>, Self> {
+        let mut faults = Vec::new();
+        let keep = |result: Result<T, Self>| result.map_err(|it| faults.extend(it.0)).ok();
+        let values = results.into_iter().filter_map(keep).collect();
+        Self::check(faults).map(|()| values)
+    }
+}
+
+/// What one thread uses for a run of tasks.
+pub(crate) struct Worker<'a> {
+    pub options: &'a Options,
+    pub stopwatch: Stopwatch<'a>,
+    pub arena: Bump,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Self {
+            options,
+            stopwatch: Stopwatch::new(options.profile.as_deref()),
+            arena: Bump::new(),
+        }
+    }
+
+    /// Does one step of work on a whole module.
+    pub fn on_module<T>(
+        &mut self,
+        step: &'static str,
+        work: impl FnOnce() -> Result<T, Faults>,
+    ) -> Result<T, Faults> {
+        self.check_cancellation()?;
+        self.stopwatch.start();
+        let result = catch_unwind(AssertUnwindSafe(work));
+        self.stopwatch.lap(step, || "the module".into());
+        result.unwrap_or_else(|panic| {
+            let reason = format!("`{step}` panicked: {}", panic_message(&*panic));
+            Err(internal(Origin::UNKNOWN, reason).into())
+        })
+    }
+
+    /// Does one step of work on a function, with an empty arena.
+    pub fn on_function<T>(
+        &mut self,
+        step: &'static str,
+        module: &Module,
+        function: Global,
+        work: impl FnOnce(&Bump, &mut Stopwatch<'a>) -> Result<T, Faults>,
+    ) -> Result<T, Faults> {
+        self.check_cancellation()?;
+        self.arena.reset();
+        self.stopwatch.start();
+        let result = catch_unwind(AssertUnwindSafe(|| work(&self.arena, &mut self.stopwatch)));
+        self.stopwatch.lap(step, || module.display_global(function));
+        result.unwrap_or_else(|panic| {
+            let (name, message) = (module.display_global(function), panic_message(&*panic));
+            let reason = format!("`{step}` panicked in {name}: {message}");
+            Err(internal(module.globals[function].origin, reason).into())
+        })
+    }
+
+    fn check_cancellation(&self) -> Result<(), Error> {
+        match self.options.is_cancelled() {
+            true => Err(Error::new(
+                ErrorKind::Environment,
+                Origin::UNKNOWN,
+                "cancelled",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    pub fn verify(&mut self, module: &Module, body: &Body) -> Result<(), Faults> {
+        let check = |_: &Bump, _: &mut Stopwatch| Faults::check(verify::body(module, body));
+        self.on_function("verify", module, body.function(), check)
+    }
+
+    /// Runs steps that need no other function than those of `callees`.
+    pub fn run_steps(
+        &mut self,
+        steps: &[Step],
+        module: &Module,
+        callees: &dyn Callees,
+        body: &mut Body,
+    ) -> Result<(), Faults> {
+        let options = self.options;
+        for step in steps {
+            let function = body.function();
+            let apply = |arena: &Bump, _: &mut Stopwatch| {
+                let context = Context {
+                    module,
+                    options: &options.passes,
+                    callees,
+                    arena,
+                };
+                match step {
+                    Step::Pass(Pass::Function(pass)) => pass.apply(&context, body)?,
+                    Step::User(_, run) => {
+                        run(&context, body)?;
+                        body.sweep();
+                        body.sweep_debug_records();
+                    }
+                    Step::Verify => Faults::check(verify::body(module, body))?,
+                    Step::Publish | Step::Pass(Pass::Module(_)) => {}
+                }
+                Ok(())
+            };
+            self.on_function(step.name(), module, function, apply)?;
+            if options.verify_each || matches!(step, Step::User(..)) {
+                let verdict = self.verify(module, body);
+                verdict.map_err(|faults| blame(step.name(), faults))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Puts faults in what was valid IR down to the step that ran last.
+pub(super) fn blame(step: &str, faults: Faults) -> Faults {
+    let blame = |it: Error| internal(it.origin(), format!("`{step}` left invalid IR: {it}"));
+    Faults(faults.0.into_iter().map(blame).collect())
+}
+
+fn internal(origin: Origin, reason: impl Display) -> Error {
+    let message = format!("internal error: {reason}");
+    Error::new(ErrorKind::Internal, origin, message)
+}
+
+fn panic_message(panic: &(dyn std::any::Any + Send)) -> String {
+    let owned = panic.downcast_ref::<String>().map(String::as_str);
+    let message = owned.or_else(|| panic.downcast_ref::<&str>().copied());
+    message.unwrap_or("no message").replace('\n', " ")
+}
