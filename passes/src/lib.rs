@@ -4,6 +4,8 @@
 //! guarantees to be finished. It starts from a swept, valid body; [`FunctionPass::apply`] sweeps after it.
 
 mod dead_globals;
+pub mod edit;
+pub mod fold;
 mod options;
 mod registry;
 

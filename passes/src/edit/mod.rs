@@ -1,0 +1,12 @@
+//! Edits that several passes share: of control flow, of SSA form, and by copying code.
+
+mod control;
+mod duplicate;
+mod ssa;
+
+pub use control::{
+    end_with_unreachable, ensure_preheaders, invoke_to_call, labelled_blocks, make_jump, preheader,
+    remove_unreachable, set_branch_weights, split_predecessors,
+};
+pub use duplicate::{Duplicator, may_duplicate, may_redirect};
+pub use ssa::SsaBuilder;
