@@ -1,5 +1,6 @@
 //! The back end: IR to x86-64 to ELF.
 
+pub mod assembly;
 pub mod code;
 pub mod constants;
 pub mod elf;

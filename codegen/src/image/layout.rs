@@ -10,7 +10,7 @@ use sheaf_core::{Error, Origin, Result};
 
 use super::{Class, Definition, Group, Image, Section, Symbol};
 use crate::code::{Code, Label};
-use crate::{Options, RelocationModel};
+use crate::{Options, RelocationModel, assembly};
 
 /// The largest object that is written, as its bytes are all in memory.
 const MAX_OBJECT_BYTES: u64 = 1 << 32;
@@ -56,9 +56,13 @@ impl<'m> Image<'m> {
         layout.declare_symbols(&order)?;
         layout.find_retained();
         let mut functions = layout.prepare_functions(functions)?;
+        let assembled = assembly::assemble(&mut layout, &mut functions)?;
         layout.place_functions(&mut functions);
         let variables = layout.place_variables(&order)?;
         layout.define_aliases(&order)?;
+        if let Some(assembled) = assembled {
+            assembled.link(&mut layout, &functions)?;
+        }
         layout.link_associated(&order);
         layout.add_constructors()?;
         layout.fill_variables(variables)?;

@@ -19,6 +19,7 @@ use object::elf;
 use rayon::prelude::*;
 use sheaf_core::store::{BitSet, Column};
 
+pub(crate) use self::functions::Function;
 pub(crate) use self::layout::Layout;
 pub(crate) use self::sections::Class;
 use crate::code::{RelocationKind, StackMaps};

@@ -16,6 +16,9 @@ pub(crate) struct Class {
 }
 
 impl Class {
+    /// The flag of a section that need not be within 2 GiB of the code.
+    pub const LARGE: u32 = 0x1000_0000;
+
     pub const CODE: Self = Self::new(elf::SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR);
     pub const READ_ONLY: Self = Self::new(elf::SHT_PROGBITS, SHF_ALLOC);
     pub const WRITABLE: Self = Self::new(elf::SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
@@ -144,7 +147,7 @@ impl<'m> Layout<'m> {
         section
     }
 
-    pub(super) fn group_of(&mut self, global: Global) -> Option<Group> {
+    pub fn group_of(&mut self, global: Global) -> Option<Group> {
         let comdat = self.module.globals[global].comdat?;
         if self.groups[comdat].is_none() {
             let info = self.module.comdats[comdat];
@@ -199,6 +202,18 @@ impl<'m> Layout<'m> {
             None if stands_alone && !class.has(SHF_MERGE) => self.own_name(&stem, global),
             None => return self.join_section(stem, class, None),
         };
+        self.new_section(name, class, group)
+    }
+
+    /// A new section for the code of `function` alone.
+    pub fn own_code_section(&mut self, function: Global) -> Section {
+        let name = match self.module.globals[function].section {
+            Some(name) => self.module.names[name].into(),
+            None => self.own_name(b".text", function),
+        };
+        let is_retained = self.retained.contains(function);
+        let class = Class::CODE.with(if is_retained { elf::SHF_GNU_RETAIN } else { 0 });
+        let group = self.group_of(function);
         self.new_section(name, class, group)
     }
 

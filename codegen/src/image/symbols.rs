@@ -125,6 +125,14 @@ impl<'m> Layout<'m> {
         })
     }
 
+    /// A symbol for a fixup whose value is its addend.
+    pub fn absolute_zero(&mut self) -> Symbol {
+        let symbol = self.symbol_named(b".Lsheaf.zero");
+        let info = &mut self.image.symbols[symbol];
+        (info.definition, info.binding) = (Definition::Absolute(0), elf::STB_LOCAL);
+        symbol
+    }
+
     pub fn position(&self, symbol: Symbol) -> Option<(Section, u64)> {
         match self.image.symbols[symbol].definition {
             Definition::At(section, offset) => Some((section, offset)),

@@ -330,7 +330,6 @@ impl<'m> Layout<'m> {
 
 impl Storage {
     fn section(self, is_large: bool) -> (&'static str, Class) {
-        const SHF_X86_64_LARGE: u32 = 0x1000_0000;
         let (small, large, class) = match self {
             Self::ThreadZeroed => return (".tbss", Class::ZEROED.with(elf::SHF_TLS)),
             Self::Thread => return (".tdata", Class::WRITABLE.with(elf::SHF_TLS)),
@@ -340,7 +339,7 @@ impl Storage {
             Self::ReadOnly => (".rodata", ".lrodata", Class::READ_ONLY),
         };
         match is_large {
-            true => (large, class.with(SHF_X86_64_LARGE)),
+            true => (large, class.with(Class::LARGE)),
             false => (small, class),
         }
     }
