@@ -7,6 +7,7 @@ pub mod elf;
 mod image;
 pub mod machine;
 mod options;
+pub mod regalloc;
 mod stackmap;
 mod unwind;
 pub mod x64;

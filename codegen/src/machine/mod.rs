@@ -14,10 +14,13 @@
 //!   gets moves.
 
 mod allocation;
+mod flow;
+mod layout;
 mod operand;
 mod register;
 
 pub use allocation::{Allocation, Move, Root, Source};
+pub use flow::Flow;
 pub use operand::{Constraint, Location, Operand, Role};
 pub use register::{Bank, Register, RegisterFile, RegisterSet};
 pub use sheaf_core::ir::Block;

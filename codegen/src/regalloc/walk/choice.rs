@@ -1,0 +1,207 @@
+//! Which register a value gets, and which value gives one up.
+
+use super::Walk;
+use crate::machine::{Register, RegisterSet, VReg};
+use crate::regalloc::closeness;
+use crate::regalloc::scan::NEVER;
+
+/// How many claims, and how many block parameters in a row, a choice looks at.
+const LOOK_AHEAD: usize = 4;
+/// A value that meets a call this often, for each time that it is defined, is taken to cross one.
+const CROSSING_SHARE: f32 = 0.3;
+/// Code that runs less often than this does not make the prologue save another register.
+const WORTH_SAVING: f32 = 0.06;
+
+impl Walk<'_, '_> {
+    /// The allocatable registers of the value's bank.
+    #[inline]
+    pub(super) fn bank_of(&self, value: VReg) -> RegisterSet {
+        self.file.allocatable & self.function.values[value].bank.registers()
+    }
+
+    /// The registers that cost nothing in the prologue, as they are saved already or need not be.
+    #[inline]
+    pub(super) fn paid_for(&self) -> RegisterSet {
+        self.file.allocatable - (self.file.callee_saved - self.plan.used)
+    }
+
+    /// Whether to have the prologue save one more register, to carry `value` across a call.
+    pub(super) fn deserves_saved_register(&self, value: VReg) -> bool {
+        let facts = &self.scan.values[value];
+        self.frequency.max(facts.call_frequency) >= WORTH_SAVING
+            && !self.is_floating(value)
+            && facts.slot_frequency < self.frequency
+    }
+
+    /// A register for `value` that is not `forbidden`, made free if need be.
+    #[inline]
+    pub(super) fn take_register(&mut self, value: VReg, forbidden: RegisterSet) -> Register {
+        let allowed = self.bank_of(value) - forbidden;
+        let free = allowed - self.occupied;
+        if !free.is_empty() {
+            return self.choose(value, free);
+        }
+        let (victim, _) = self
+            .cheapest(allowed)
+            .expect("an instruction's operands fit in registers");
+        self.evict(victim);
+        victim
+    }
+
+    /// The best of some free registers.
+    pub(super) fn choose(&mut self, value: VReg, free: RegisterSet) -> Register {
+        let expected = self
+            .expected(value)
+            .filter(|&(register, _)| free.contains(register));
+        if let Some((register, true)) = expected {
+            return register;
+        }
+        let mut safe = free - self.hazards(value);
+        if (safe & self.paid_for()).is_empty() && !self.deserves_saved_register(value) {
+            safe = RegisterSet::EMPTY;
+        }
+        let good = narrowed(free, safe);
+        let wishes = [
+            expected.map(|(register, _)| register),
+            self.scan.values[value].fixed,
+        ];
+        if let Some(register) = wishes.into_iter().flatten().find(|&it| good.contains(it)) {
+            return register;
+        }
+        let good = narrowed(good, self.paid_for());
+        let good = narrowed(good, RegisterSet::ALL - self.reserved);
+        narrowed(good, RegisterSet::ALL - self.file.callee_saved)
+            .first()
+            .expect("a free register")
+    }
+
+    /// Where other paths expect the value, or the parameter that it becomes; and whether a back
+    /// edge does.
+    #[inline]
+    pub(super) fn expected(&self, mut value: VReg) -> Option<(Register, bool)> {
+        for _ in 0..LOOK_AHEAD {
+            let state = &self.states[value];
+            if let Some(register) = state.expected {
+                return Some((
+                    register,
+                    state.is_pinned && self.reserved.contains(register),
+                ));
+            }
+            value = self.scan.values[value].goal?;
+        }
+        None
+    }
+
+    /// The registers that the value is likely to be driven out of before its end.
+    #[inline]
+    pub(super) fn hazards(&self, value: VReg) -> RegisterSet {
+        let facts = &self.scan.values[value];
+        let is_live_out = self.is_live_out(value);
+        let last = if is_live_out {
+            NEVER
+        } else {
+            self.states[value].ahead.last
+        };
+        let mut hazards = RegisterSet::EMPTY;
+        for claim in self.claims.iter().rev().take(LOOK_AHEAD) {
+            if claim.inst > last {
+                break;
+            }
+            if claim.inst == last || facts.is_root && claim.is_call() {
+                hazards |= claim.before - facts.fixed.map_or(RegisterSet::EMPTY, Into::into);
+                return hazards;
+            }
+            hazards |= claim.before | claim.lost;
+        }
+        let goal_crosses = facts.goal.is_some_and(|goal| self.crosses_calls(goal));
+        if goal_crosses || is_live_out && self.crosses_calls(value) {
+            hazards |= self.scan.call_clobbers;
+        }
+        if let Some(around) = self.flow.loops.loop_of(self.block).filter(|_| is_live_out) {
+            hazards |= self.liveness.loops[around].claimed;
+        }
+        hazards
+    }
+
+    /// Whether the value would gain from a register that calls leave alone.
+    #[inline]
+    pub(super) fn crosses_calls(&self, value: VReg) -> bool {
+        let facts = &self.scan.values[value];
+        let defined = facts.block.map(|block| self.flow.frequency(block));
+        !facts.is_root && defined.is_some_and(|it| facts.call_frequency >= CROSSING_SHARE * it)
+    }
+
+    /// The occupied register among `allowed` whose value would be missed least, and by how much.
+    pub(super) fn cheapest(&self, allowed: RegisterSet) -> Option<(Register, f32)> {
+        let price = |register| {
+            let is_safe = !self.scan.call_clobbers.contains(register);
+            (register, self.worth(self.holder(register), is_safe))
+        };
+        (allowed & self.occupied)
+            .iter()
+            .map(price)
+            .min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    /// What it is worth to keep a value in a register, which `is_safe` from calls or not.
+    pub(super) fn worth(&self, value: VReg, is_safe: bool) -> f32 {
+        let (state, facts) = (&self.states[value], &self.scan.values[value]);
+        let is_safe = is_safe && !facts.is_root;
+        let next_call = self
+            .claims
+            .iter()
+            .rev()
+            .take(LOOK_AHEAD)
+            .find(|claim| claim.is_call());
+        let lost_at = next_call
+            .filter(|_| !is_safe)
+            .map_or(NEVER, |claim| claim.inst);
+        let mut worth = 0.0;
+        if state.ahead.next != NEVER {
+            let is_in_time = state.ahead.next <= lost_at;
+            worth +=
+                closeness(4 * (state.ahead.next - self.index)) * if is_in_time { 1.0 } else { 0.2 };
+        }
+        if self.is_live_out(value) && lost_at == NEVER {
+            let later = if is_safe {
+                0.3 * state.heat
+            } else {
+                0.1 * state.heat
+            };
+            let next = if state.ahead.next == NEVER {
+                0.7 * state.urgency
+            } else {
+                0.0
+            };
+            worth += closeness(4 * (self.end - self.index)) * (next + later);
+        }
+        match facts.block {
+            None => 0.3 * worth,
+            // Giving it up costs a store that cannot be moved anywhere quieter.
+            Some(block) if state.is_dirty && self.flow.frequency(block) >= 0.5 * self.frequency => {
+                1.8 * worth + 0.01
+            }
+            Some(_) => worth,
+        }
+    }
+
+    /// Tells other paths where the value, and the parameter that it becomes, can be expected.
+    #[inline]
+    pub(super) fn announce(&mut self, value: VReg, register: Register) {
+        if let Some(goal) = self.scan.values[value].goal
+            && self.expected(goal).is_none()
+        {
+            self.states[goal].expected = Some(register);
+        }
+    }
+}
+
+/// The part of `set` that is in `preferred`, unless there is none.
+#[inline]
+pub(super) fn narrowed(set: RegisterSet, preferred: RegisterSet) -> RegisterSet {
+    if (set & preferred).is_empty() {
+        set
+    } else {
+        set & preferred
+    }
+}

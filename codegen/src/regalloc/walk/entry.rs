@@ -1,0 +1,264 @@
+//! Chooses what the registers hold at the start of a block where paths meet.
+//!
+//! At a plain join, the predecessors vote. At a loop header, what the loop itself needs counts for more
+//! than where values come from, so that loads and stores end up before the loop.
+
+use sheaf_core::analysis::Loop;
+
+use super::Walk;
+use super::choice::narrowed;
+use crate::machine::{Bank, Register, RegisterSet, VReg};
+use crate::regalloc::liveness::Live;
+
+/// Values with less heat than this are taken not to be used in a loop.
+const IDLE: f32 = 0.12;
+/// Registers left for a loop's own values, at the least, when its header has more than fit.
+const WORKING_ROOM: u32 = 2;
+/// Registers that a header may fill, however many the loop's own values need.
+const LEAST_BUDGET: u32 = 5;
+
+/// A value that is live at the start of the block, as the predecessors have it.
+#[derive(Clone, Copy)]
+pub(super) struct Candidate {
+    live: Live,
+    is_parameter: bool,
+    /// The share of arrivals that have it in a register, or can compute it.
+    present: f32,
+    is_dirty: bool,
+    /// The register that most of them have it in, and its lead over the others.
+    vote: Option<Register>,
+    lead: f32,
+    /// Once chosen, the registers that it may take.
+    allowed: RegisterSet,
+    priority: f32,
+}
+
+impl Candidate {
+    fn count(&mut self, register: Register, share: f32) {
+        self.present += share;
+        if self.vote == Some(register) {
+            self.lead += share;
+        } else {
+            self.lead -= share;
+            if self.lead < 0.0 {
+                (self.vote, self.lead) = (Some(register), -self.lead);
+            }
+        }
+    }
+}
+
+impl Walk<'_, '_> {
+    pub(super) fn choose_entry_registers(&mut self) {
+        let mut candidates = std::mem::take(&mut self.candidates);
+        self.poll_predecessors(&mut candidates);
+        let headed = self.flow.loops.headed_by(self.block);
+        match headed {
+            Some(it) => self.admit_to_loop(it, &mut candidates),
+            None => self.admit_to_join(&mut candidates),
+        }
+        self.seat(&candidates, headed.is_some());
+        self.candidates = candidates;
+
+        if let Some(it) = headed {
+            self.reserved = self.occupied;
+            self.loop_registers[it] = self.occupied;
+        }
+        self.entries[self.block] = self.save_residents();
+    }
+
+    /// Has `places` describe the live-in list of the block in hand.
+    pub(super) fn index_live_in(&mut self) {
+        for (place, live) in self.liveness.live_in(self.block).iter().enumerate() {
+            self.places[live.value] = place as u32;
+        }
+    }
+
+    /// Where a value other than a parameter is in the live-in list of the block in hand.
+    #[inline]
+    pub(super) fn place_in_live_in(&self, value: VReg) -> Option<usize> {
+        let place = self.places[value] as usize;
+        let is_listed = self.liveness.live_in(self.block).get(place)?.value == value;
+        (is_listed && place >= self.function.blocks[self.block].parameters.len as usize)
+            .then_some(place)
+    }
+
+    fn poll_predecessors(&mut self, candidates: &mut Vec<Candidate>) {
+        let (flow, block) = (self.flow, self.block);
+        let parameter_count = self.function.parameters(block).len();
+        self.index_live_in();
+        candidates.clear();
+        let live_in = self.liveness.live_in(block).iter().enumerate();
+        candidates.extend(live_in.map(|(place, &live)| Candidate {
+            live,
+            is_parameter: place < parameter_count,
+            present: 0.0,
+            is_dirty: place < parameter_count,
+            vote: None,
+            lead: 0.0,
+            allowed: RegisterSet::EMPTY,
+            priority: 0.0,
+        }));
+
+        let incoming = flow.incoming(block);
+        let walked =
+            incoming.partition_point(|&(from, _)| flow.loops.rank(from) < flow.loops.rank(block));
+        let arrivals = incoming[..walked]
+            .iter()
+            .map(|&(from, edge)| flow.edge_frequency(from, edge));
+        let total: f32 = arrivals.sum();
+        for &(from, edge) in &incoming[..walked] {
+            let share = flow.edge_frequency(from, edge) / total;
+            let residents = &self.residents[self.exits[from].range()];
+            for resident in residents {
+                if let Some(place) = self.place_in_live_in(resident.value) {
+                    candidates[place].count(resident.register, share);
+                    candidates[place].is_dirty |= resident.is_dirty;
+                }
+            }
+            for (candidate, &argument) in candidates.iter_mut().zip(self.function.arguments(edge)) {
+                match residents.iter().find(|resident| resident.value == argument) {
+                    Some(resident) => candidate.count(resident.register, share),
+                    None if self.is_floating(argument) => candidate.present += share,
+                    None => {}
+                }
+            }
+        }
+    }
+
+    /// Keeps a value in a register if that saves more loads and stores than it adds on the edges.
+    fn admit_to_join(&self, candidates: &mut Vec<Candidate>) {
+        candidates.retain_mut(|candidate| {
+            let Candidate {
+                live,
+                present,
+                vote,
+                ..
+            } = *candidate;
+            if present == 0.0 && !candidate.is_parameter || live.heat == 0.0 {
+                return false;
+            }
+            let is_safe = vote.is_some_and(|it| !self.scan.call_clobbers.contains(it))
+                && !self.scan.values[live.value].is_root;
+            let use_chance = if is_safe {
+                live.heat.min(1.0)
+            } else {
+                live.urgency
+            };
+            let absent = 1.0 - present;
+            candidate.allowed = self.bank_of(live.value);
+            candidate.priority = present + live.heat.min(1.0);
+            if candidate.is_parameter {
+                2.0 * present + use_chance >= 0.8
+            } else {
+                absent < 0.8 * use_chance + if candidate.is_dirty { 0.2 } else { 0.001 }
+            }
+        });
+        candidates.sort_by(|a, b| b.priority.total_cmp(&a.priority));
+    }
+
+    /// Fills the registers with the hottest values, leaving the room that the loop's body needs.
+    fn admit_to_loop(&self, it: Loop, candidates: &mut Vec<Candidate>) {
+        let facts = self.liveness.loops[it];
+        let mut live_counts = [0; 2];
+        for candidate in candidates.iter_mut() {
+            let Live { value, heat, .. } = candidate.live;
+            let is_floating = self.is_floating(value);
+            live_counts[self.function.values[value].bank as usize] += u32::from(!is_floating);
+            // A parameter in memory costs a store in every round, as well as its loads.
+            let is_written =
+                candidate.is_parameter && !facts.calls_often() && candidate.present > 0.0;
+            candidate.priority = match (is_floating, candidate.is_parameter) {
+                (true, _) => 0.4 * heat,
+                (_, true) => 2.0 * heat + if is_written { 0.5 } else { 0.0 },
+                _ => heat + 0.01 * candidate.present,
+            };
+        }
+        candidates.sort_by(|a, b| b.priority.total_cmp(&a.priority));
+
+        let mut budgets = [Bank::General, Bank::Vector].map(|bank| {
+            let size = (self.file.allocatable & bank.registers()).len();
+            let live = live_counts[bank as usize];
+            let own = facts.pressure[bank as usize].saturating_sub(live);
+            let own = own.max(if live + own >= size { WORKING_ROOM } else { 1 });
+            size.saturating_sub(own).max(LEAST_BUDGET.min(size / 2))
+        });
+        let safe = self.file.allocatable - self.scan.call_clobbers;
+        let mut shelters =
+            [Bank::General, Bank::Vector].map(|bank| (safe & bank.registers()).len());
+
+        candidates.retain_mut(|candidate| {
+            let Candidate {
+                live,
+                is_parameter,
+                present,
+                vote,
+                ..
+            } = *candidate;
+            let bank = self.function.values[live.value].bank as usize;
+            if budgets[bank] == 0 || live.heat == 0.0 {
+                return false;
+            }
+            let value_facts = &self.scan.values[live.value];
+            let calls = match is_parameter {
+                true => value_facts.call_frequency / self.frequency,
+                false => facts.calls,
+            };
+            let is_sheltered = vote.is_some_and(|it| safe.contains(it)) && !value_facts.is_root;
+            let can_shelter =
+                shelters[bank] > 0 && !value_facts.is_root && value_facts.block.is_some();
+            candidate.allowed = self.bank_of(live.value);
+            let is_admitted = if calls < 0.02 {
+                // What is idle may stay, unless a rare call would have to save and restore it.
+                live.heat >= IDLE || present > 0.5 && (is_parameter || calls == 0.0 || is_sheltered)
+            } else if can_shelter && (live.heat >= IDLE || is_sheltered) {
+                candidate.allowed &= safe;
+                shelters[bank] -= 1;
+                true
+            } else {
+                candidate.allowed = narrowed(candidate.allowed, self.scan.call_clobbers);
+                live.urgency > if is_parameter { calls.min(0.4) } else { calls }
+            };
+            if !is_admitted {
+                return false;
+            }
+            candidate.allowed = narrowed(candidate.allowed, RegisterSet::ALL - facts.claimed);
+            budgets[bank] -= 1;
+            true
+        });
+    }
+
+    /// Gives the admitted values their registers: first those that need not move.
+    fn seat(&mut self, candidates: &[Candidate], is_header: bool) {
+        for candidate in candidates {
+            let stays = |&it: &Register| (candidate.allowed - self.occupied).contains(it);
+            // A register that few arrivals agree on is no better than one that is wanted later.
+            let is_settled = !candidate.is_parameter || candidate.lead > 0.3;
+            if let Some(register) = candidate.vote.filter(stays).filter(|_| is_settled) {
+                self.occupy(register, candidate.live.value);
+            }
+        }
+        for candidate in candidates {
+            let value = candidate.live.value;
+            if self.states[value].home.is_none() {
+                let mut free = self.bank_of(value) - self.occupied;
+                if !is_header && !candidate.is_parameter {
+                    free &= self.paid_for();
+                }
+                if free.is_empty() {
+                    continue;
+                }
+                let register = self.choose(value, narrowed(free, candidate.allowed));
+                self.occupy(register, value);
+            }
+            let state = &mut self.states[value];
+            state.is_dirty = candidate.is_dirty;
+            if is_header || !state.is_pinned {
+                (state.expected, state.is_pinned) = (state.home, is_header);
+            }
+            if let (true, Some(home)) = (candidate.is_parameter, state.home) {
+                self.plan.lives[value].first_home = Some(home);
+                self.announce(value, home);
+            }
+        }
+    }
+}

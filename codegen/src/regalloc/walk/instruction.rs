@@ -1,0 +1,438 @@
+//! Finds registers for the operands of one instruction.
+//!
+//! All transfers before an instruction happen at once, so each reads its value where it was when the
+//! instruction was reached, and a register that is written once stays locked.
+
+use std::ops::Range;
+
+use sheaf_core::store::{Handle, Span};
+use smallvec::SmallVec;
+
+use super::{Shuffle, Site, Walk};
+use crate::machine::{Constraint, MachineInst, Operand, Register, RegisterSet, Role, Traits, VReg};
+use crate::regalloc::scan::{Claim, NEVER};
+
+/// A value in memory is loaded, rather than read in place, if it is used again this soon.
+const REUSE_DISTANCE: u32 = 12;
+/// A value takes another's register across a call only if it is worth this many times as much.
+const DISPLACEMENT_MARGIN: f32 = 2.0;
+
+impl Walk<'_, '_> {
+    #[inline]
+    pub(super) fn instruction(&mut self, inst: MachineInst) {
+        self.index = inst.index() as u32;
+        let operands = self.function.operand_spans[inst].range();
+        let traits = self.function.effects[inst].traits;
+        let (first_transfer, occupied_before) = (self.plan.transfers.len(), self.occupied);
+
+        self.locked = RegisterSet::EMPTY;
+        for index in operands.clone() {
+            self.states[self.function.operand_pool[index].value].ahead = self.scan.ahead[index];
+        }
+        if traits.contains(Traits::COMMUTES) {
+            self.commute(operands.clone());
+        }
+
+        let mut kept = RegisterSet::EMPTY;
+        match self.claims.split_last() {
+            Some((&claim, later)) if claim.inst == self.index => {
+                self.claims = later;
+                kept = self.satisfy(claim, operands.clone(), traits);
+            }
+            _ => {
+                self.lock_homes(operands.clone());
+                self.place_uses(operands.clone(), RegisterSet::EMPTY);
+                self.retire_uses(operands.clone());
+            }
+        }
+        self.place_definitions(operands, kept, traits);
+
+        if traits.contains(Traits::REPORTS_LIVE_REGISTERS) {
+            self.plan.live_registers.set(inst, self.occupied);
+        }
+        if self.plan.transfers.len() > first_transfer {
+            self.plan.shuffles.push(Shuffle {
+                site: Site::Before(inst),
+                transfers: Span::new(first_transfer..self.plan.transfers.len()),
+                frequency: self.frequency,
+                busy: occupied_before | self.locked,
+            });
+        }
+    }
+
+    /// Puts first the use whose register the result can best take over.
+    fn commute(&mut self, operands: Range<usize>) {
+        let [result, left, right] = self.function.operand_pool[operands.clone()] else {
+            return;
+        };
+        let expected = self.expected(result.value).map(|(register, _)| register);
+        let merit = |value| match self.states[value].home {
+            Some(home) if !self.is_live(value) => 3 + u8::from(Some(home) == expected),
+            // It must be computed anyway, and then dies.
+            None if self.is_floating(value) => 2,
+            home => u8::from(home.is_some()),
+        };
+        if !result.is_use() && merit(right.value) > merit(left.value) {
+            let pool = &mut self.function.operand_pool;
+            pool[operands.start + 1].value = right.value;
+            pool[operands.start + 2].value = left.value;
+        }
+    }
+
+    #[inline]
+    fn lock_homes(&mut self, operands: Range<usize>) {
+        for operand in &self.function.operand_pool[operands] {
+            if let (true, Some(home)) = (is_free_use(*operand), self.states[operand.value].home) {
+                self.locked |= home;
+            }
+        }
+    }
+
+    /// Places the uses that may be in any register. A late use stays out of `lost`.
+    #[inline]
+    fn place_uses(&mut self, operands: Range<usize>, lost: RegisterSet) {
+        for index in operands {
+            let operand = self.function.operand_pool[index];
+            if is_free_use(operand) {
+                let forbidden = if operand.role == Role::LateUse {
+                    lost
+                } else {
+                    RegisterSet::EMPTY
+                };
+                let home = self.states[operand.value]
+                    .home
+                    .filter(|&it| !forbidden.contains(it));
+                let register = home.or_else(|| self.fetch(operand, forbidden));
+                self.function.operand_pool[index].register = register;
+            }
+        }
+    }
+
+    /// Brings a value into a register, or has its slot ready if that does as well.
+    fn fetch(&mut self, operand: Operand, forbidden: RegisterSet) -> Option<Register> {
+        let (value, forbidden) = (operand.value, forbidden | self.locked);
+        if operand.constraint == Constraint::Any && !self.is_floating(value) {
+            let is_wanted = match self.states[value].ahead.next {
+                NEVER => self.is_live_out(value) && self.states[value].urgency > 0.6,
+                next => next - self.index <= REUSE_DISTANCE && self.worth(value, false) > 0.3,
+            };
+            let free = (self.bank_of(value) & self.paid_for()) - self.occupied - forbidden;
+            if free.is_empty() || !is_wanted && self.origin(value).is_none() {
+                self.spill(value);
+                return None;
+            }
+        }
+        let register = self.take_register(value, forbidden);
+        self.move_home(value, register);
+        Some(register)
+    }
+
+    /// Frees the registers of the values that are used for the last time.
+    #[inline]
+    fn retire_uses(&mut self, operands: Range<usize>) {
+        for index in operands {
+            let operand = self.function.operand_pool[index];
+            if operand.is_use() && !self.is_live(operand.value) {
+                self.plan.lives[operand.value].end = self.position(self.index);
+                self.leave_home(operand.value);
+            }
+        }
+    }
+
+    #[inline]
+    fn leave_home(&mut self, value: VReg) {
+        if let Some(home) = self.states[value].home {
+            self.vacate(home);
+        }
+    }
+
+    /// Places the uses and early definitions of an instruction with a claim, and saves what it would
+    /// destroy. Returns the registers that its other definitions must leave alone.
+    fn satisfy(&mut self, claim: Claim, operands: Range<usize>, traits: Traits) -> RegisterSet {
+        let roots = self.store_state(operands.clone(), traits);
+
+        self.plan.used |= claim.before | claim.lost;
+
+        // The claimed registers that already hold what the instruction reads there.
+        let mut in_place = RegisterSet::EMPTY;
+        for index in operands.clone() {
+            let operand = self.function.operand_pool[index];
+            if let (true, Constraint::Fixed(register)) = (operand.is_use(), operand.constraint) {
+                if self.origin(operand.value) == Some(register) {
+                    in_place |= register;
+                } else if !self.locked.contains(register) {
+                    self.transfer(operand.value, Some(register));
+                }
+                self.function.operand_pool[index].register = Some(register);
+            }
+        }
+        let overwritten = claim.before - in_place;
+        self.locked = RegisterSet::EMPTY;
+        self.lock_homes(operands.clone());
+
+        // What is only copied to its fixed register, and then dead, is in nobody's way.
+        for register in (self.occupied - self.locked).iter() {
+            if !self.is_live(self.holder(register)) {
+                self.vacate(register);
+            }
+        }
+        self.locked |= claim.before;
+        self.rescue((overwritten | claim.lost) - roots, claim);
+        for register in (overwritten & self.occupied).iter() {
+            // A use that still needs it is fetched from its origin.
+            self.origin(self.holder(register));
+            self.vacate(register);
+        }
+        self.place_uses(operands.clone(), claim.lost);
+
+        let mut kept = RegisterSet::EMPTY;
+        for index in operands.clone() {
+            let operand = self.function.operand_pool[index];
+            if operand.role == Role::EarlyDef {
+                let register = match operand.constraint {
+                    Constraint::Fixed(register) => register,
+                    _ => {
+                        let fixed_results =
+                            claim.lost - self.function.effects[self.current()].clobbers;
+                        self.take_register(operand.value, self.locked | fixed_results)
+                    }
+                };
+                self.locked |= register;
+                self.function.operand_pool[index].register = Some(register);
+            }
+            let register = self.function.operand_pool[index].register;
+            if let (Role::EarlyDef | Role::LateUse, Some(register)) = (operand.role, register) {
+                kept |= register;
+            }
+        }
+
+        self.retire_uses(operands.clone());
+        for register in self.occupied.iter() {
+            if claim.lost.contains(register) || self.is_root_here(self.holder(register)) {
+                self.evict(register);
+            }
+        }
+        self.locked |= claim.lost;
+        self.adopt_copies(operands, claim);
+        kept
+    }
+
+    /// Stores what the runtime may read or move. Returns the homes of what it may move.
+    fn store_state(&mut self, operands: Range<usize>, traits: Traits) -> RegisterSet {
+        let is_safepoint = traits.contains(Traits::SAFEPOINT);
+        let first_root = self.plan.roots.len();
+        let mut homes = RegisterSet::EMPTY;
+        for index in operands {
+            let Operand {
+                value, constraint, ..
+            } = self.function.operand_pool[index];
+            let base = self.function.values[value].base.filter(|_| is_safepoint);
+            match (constraint, base) {
+                (Constraint::Slot, None) => self.spill(value),
+                (Constraint::Slot, Some(base)) => homes |= self.root(base) | self.root(value),
+                (Constraint::Root, _) => homes |= self.root(value),
+                _ => {}
+            }
+        }
+        if is_safepoint {
+            let mut references = std::mem::take(&mut self.references);
+            references.retain(|&value| self.is_live(value));
+            references
+                .iter()
+                .for_each(|&value| homes |= self.root(value));
+            self.references = references;
+            let roots = Span::new(first_root..self.plan.roots.len());
+            self.plan.safepoints.push((self.current(), roots));
+        } else {
+            self.plan.roots.truncate(first_root);
+        }
+        homes
+    }
+
+    fn root(&mut self, value: VReg) -> RegisterSet {
+        if std::mem::replace(&mut self.states[value].rooted_at, self.index) != self.index {
+            self.spill(value);
+            if self.function.values[value].base.is_some() {
+                self.plan.roots.push(value);
+            }
+        }
+        self.states[value]
+            .home
+            .map_or(RegisterSet::EMPTY, Into::into)
+    }
+
+    fn is_root_here(&self, value: VReg) -> bool {
+        self.states[value].rooted_at == self.index
+    }
+
+    /// Moves the live values in `threatened` to registers that outlast the claim, the most valuable
+    /// first, and stores the rest.
+    fn rescue(&mut self, threatened: RegisterSet, claim: Claim) {
+        let values = (threatened & self.occupied)
+            .iter()
+            .map(|register| self.holder(register));
+        let mut values: SmallVec<[(f32, VReg); 16]> = values
+            .filter(|&it| self.is_live(it))
+            .map(|it| (self.worth(it, true), it))
+            .collect();
+        values.sort_by(|a, b| b.0.total_cmp(&a.0));
+
+        for (worth, value) in values {
+            let shelters = self.bank_of(value) - claim.lost - self.locked;
+            let is_dirty = self.states[value].is_dirty;
+            let mut free = shelters - self.occupied;
+            if !is_dirty || !self.deserves_saved_register(value) {
+                free &= self.paid_for();
+            }
+            // A move gains nothing for a constant, or for what will hardly be read again.
+            if self.is_floating(value) || !is_dirty && worth < 0.25 {
+                free = RegisterSet::EMPTY;
+            } else if free.is_empty() && is_dirty && !self.is_aside() {
+                let is_cheap = |&(_, price): &(Register, f32)| DISPLACEMENT_MARGIN * price < worth;
+                if let Some((victim, _)) = self.cheapest(shelters).filter(is_cheap) {
+                    self.evict(victim);
+                    free = victim.into();
+                }
+            }
+            if free.is_empty() {
+                self.spill(value);
+            } else {
+                let register = self.choose(value, free);
+                self.move_home(value, register);
+                if !self.states[value].is_pinned && !self.is_aside() {
+                    self.states[value].expected = Some(register);
+                }
+            }
+        }
+    }
+
+    /// Whether the block runs so seldom that it should leave the registers as it found them.
+    fn is_aside(&self) -> bool {
+        let around = self
+            .flow
+            .loops
+            .loop_of(self.block)
+            .map(|it| self.flow.loops.header(it));
+        self.frequency < 0.002 * around.map_or(1.0, |header| self.flow.frequency(header))
+    }
+
+    /// A value that was loaded into a fixed register stays there, if the instruction leaves it be.
+    fn adopt_copies(&mut self, operands: Range<usize>, claim: Claim) {
+        for index in operands {
+            let operand @ Operand { value, .. } = self.function.operand_pool[index];
+            if let Constraint::Fixed(register) = operand.constraint
+                && operand.is_use()
+                && !(claim.lost | self.occupied).contains(register)
+                && self.states[value].home.is_none()
+                && self.is_live(value)
+                && !self.is_root_here(value)
+            {
+                self.occupy(register, value);
+            }
+        }
+    }
+
+    #[inline]
+    fn place_definitions(&mut self, operands: Range<usize>, mut kept: RegisterSet, traits: Traits) {
+        for operand in &self.function.operand_pool[operands.clone()] {
+            if let (Role::Def, Constraint::Fixed(register)) = (operand.role, operand.constraint) {
+                kept |= register;
+            }
+        }
+        let mut unused = RegisterSet::EMPTY;
+        for index in operands.clone() {
+            let Operand {
+                value,
+                role,
+                constraint,
+                register,
+            } = self.function.operand_pool[index];
+            let register = match (role, constraint) {
+                (Role::Use | Role::LateUse, _) => continue,
+                (Role::EarlyDef, _) => register.expect("placed with the uses"),
+                (Role::Def, Constraint::Fixed(register)) => register,
+                (Role::Def, _) => {
+                    let reuses = constraint == Constraint::Reuse;
+                    self.place_result(value, operands.clone(), kept, reuses, traits)
+                }
+            };
+            kept |= register;
+            self.function.operand_pool[index].register = Some(register);
+            self.occupy(register, value);
+            self.states[value].is_dirty = true;
+            self.plan.lives[value].first_home = Some(register);
+            if !self.is_live(value) {
+                unused |= register;
+                continue;
+            }
+            self.announce(value, register);
+            if self.scan.has_safepoints && self.function.values[value].base.is_some() {
+                self.references.push(value);
+            }
+        }
+        unused.iter().for_each(|register| self.vacate(register));
+    }
+
+    /// A register for a definition that is not fixed.
+    #[inline]
+    fn place_result(
+        &mut self,
+        value: VReg,
+        operands: Range<usize>,
+        mut forbidden: RegisterSet,
+        reuses: bool,
+        traits: Traits,
+    ) -> Register {
+        let mut inherited = None;
+        if reuses || traits.contains(Traits::COPY) {
+            let mut uses = self.function.operand_pool[operands]
+                .iter()
+                .filter(|it| it.is_use());
+            inherited = uses.next().and_then(|first| first.register);
+            let others = uses
+                .filter_map(|it| it.register)
+                .filter(|&it| Some(it) != inherited);
+            forbidden = others.fold(forbidden, RegisterSet::with);
+        }
+
+        let allowed = self.bank_of(value) - forbidden;
+        if self.scan.values[value].goal.is_some()
+            && let Some((register, true)) = self.expected(value)
+            && allowed.contains(register)
+        {
+            if self.scan.values[value].closes_loop {
+                self.make_way(register, forbidden);
+            }
+            if !self.occupied.contains(register) {
+                return register;
+            }
+        }
+        let free = allowed - self.occupied;
+        match inherited.filter(|&register| free.contains(register)) {
+            Some(register) => register,
+            None => self.take_register(value, forbidden),
+        }
+    }
+
+    /// Moves a value out of the register that a back edge needs for another. A copy here is cheaper
+    /// than one on the edge, which would need a jump of its own.
+    fn make_way(&mut self, register: Register, forbidden: RegisterSet) {
+        let Some(holder) = self.holders[register.index()] else {
+            return;
+        };
+        let free =
+            (self.bank_of(holder) & self.paid_for()) - self.occupied - self.locked - forbidden;
+        if !free.is_empty() && self.origin(holder) == Some(register) {
+            let old = self.states[holder].expected.take();
+            let new = self.choose(holder, free);
+            self.states[holder].expected = old;
+            self.move_home(holder, new);
+        }
+    }
+}
+
+/// Whether the operand is a use that may be in any register.
+#[inline]
+fn is_free_use(operand: Operand) -> bool {
+    operand.is_use() && matches!(operand.constraint, Constraint::Register | Constraint::Any)
+}
