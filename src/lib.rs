@@ -8,10 +8,12 @@
 #![warn(missing_docs)]
 
 mod batch;
+pub mod builder;
 mod compile;
 mod error;
 mod files;
 mod input;
+mod jit;
 mod options;
 mod pending;
 mod pipeline;
@@ -23,6 +25,7 @@ pub use compile::compile;
 pub use error::{Diagnostic, Error, Place};
 pub use files::write_file;
 pub use input::Input;
+pub use jit::{Jit, Loaded};
 pub use options::{Emit, Options};
 pub use pipeline::Pipeline;
 pub use profile::Profile;

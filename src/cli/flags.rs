@@ -1,7 +1,9 @@
 //! The flags that several commands share.
 
 use clap::{Args, ValueEnum};
-use sheaf::{CodeModel, Error, Features, FramePointer, Level, Options, RelocationModel};
+use sheaf::{
+    CodeModel, Error, Features, FramePointer, Level, Options, RelocationModel, StackMapFormats,
+};
 
 /// What `opt --version` and `llc --version` print. Build tools look for LLVM's version in it.
 pub const TOOL_VERSION: &str = concat!(
@@ -48,6 +50,9 @@ pub struct TargetFlags {
     /// Which functions keep a frame pointer
     #[arg(long, value_name = "WHICH")]
     frame_pointer: Option<FramePointerFlag>,
+    /// Which stack map sections to write
+    #[arg(long, value_name = "FORMAT", default_value = "llvm")]
+    stackmaps: StackMapFlag,
     /// Puts each function in a section of its own
     #[arg(long)]
     function_sections: bool,
@@ -85,6 +90,13 @@ enum FramePointerFlag {
     None,
     NonLeaf,
     All,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum StackMapFlag {
+    Llvm,
+    Compact,
+    Both,
 }
 
 /// Features that change the calling convention or harden code, which Sheaf cannot honour.
@@ -135,6 +147,11 @@ impl TargetFlags {
             FramePointerFlag::All => (FramePointer::All, "all"),
         });
         code.frame_pointer = frame_pointer.unwrap_or_default().0;
+        code.stack_maps = match self.stackmaps {
+            StackMapFlag::Llvm => StackMapFormats::Llvm,
+            StackMapFlag::Compact => StackMapFormats::Compact,
+            StackMapFlag::Both => StackMapFormats::Both,
+        };
         code.function_sections = self.function_sections;
         code.data_sections = self.data_sections;
         code.implicit_null_checks = self.implicit_null_checks;

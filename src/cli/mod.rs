@@ -6,6 +6,7 @@ mod flags;
 mod llc;
 mod opt;
 mod progress;
+mod run;
 mod session;
 mod verify;
 
@@ -41,6 +42,8 @@ impl Status {
 enum Command {
     /// Inlines, optimizes, places safepoints and generates code
     Compile(compile::Arguments),
+    /// Compiles a module into memory and runs its `main`
+    Run(run::Arguments),
     /// Checks modules and reports every fault
     Verify(verify::Arguments),
     /// Runs passes from IR to IR, as LLVM's opt does
@@ -52,7 +55,11 @@ enum Command {
 pub fn main() -> Result<Status, Error> {
     let mut words = std::env::args_os();
     let program = words.next().unwrap_or_default();
-    let mut words = dialect::expand_response_files(words)?;
+    let mut words = Vec::from_iter(words);
+    // The words after `run FILE` belong to the program.
+    if words.first().is_none_or(|it| it != "run") {
+        words = dialect::expand_response_files(words.into_iter())?;
+    }
     if let Some(tool) = tool_named_by(Path::new(&program)) {
         words.insert(0, tool.into());
     }
@@ -67,6 +74,7 @@ pub fn main() -> Result<Status, Error> {
     let matches = command.try_get_matches_from(words);
     match matches.and_then(|mut it| Command::from_arg_matches_mut(&mut it)) {
         Ok(Command::Compile(arguments)) => compile::run(arguments),
+        Ok(Command::Run(arguments)) => run::run(arguments),
         Ok(Command::Verify(arguments)) => verify::run(arguments),
         Ok(Command::Opt(arguments)) => opt::run(arguments),
         Ok(Command::Llc(arguments)) => llc::run(arguments),

@@ -153,7 +153,7 @@ impl Pipeline {
     }
 }
 
-fn find(name: &str) -> Option<Pass> {
+pub(crate) fn find(name: &str) -> Option<Pass> {
     PASSES.iter().find(|pass| pass.name() == name).copied()
 }
 

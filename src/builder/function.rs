@@ -1,0 +1,353 @@
+//! The state of one function under construction: its blocks, its variables and its first misuse.
+//!
+//! A variable is a stack slot until the body is finished and verified. The slot is made where the
+//! variable is, so the verifier's dominance rule also finds a read that may precede it.
+
+use std::cell::RefCell;
+use std::panic::Location;
+
+use bumpalo::Bump;
+use sheaf_core::ir::{self, Align, Body, Detail, Global, Inst, Opcode};
+use sheaf_core::store::Handle;
+use sheaf_core::{Error, ErrorKind, Origin, verify};
+use sheaf_passes::{Callees, Context, Pass, Summary};
+
+use super::{ModuleBuilder, Owner, Symbol, Type};
+
+/// A value of one function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Value {
+    owner: Owner,
+    /// `None` if it came from a misuse, or from a call that gives nothing.
+    value: Option<ir::Value>,
+}
+
+/// A basic block of one function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Block {
+    owner: Owner,
+    block: ir::Block,
+}
+
+/// A local that can be assigned many times. It becomes SSA values, and takes no memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Variable {
+    owner: Owner,
+    index: usize,
+}
+
+/// Adds instructions to the end of the current block. See [`ModuleBuilder::define`].
+///
+/// Its methods take `&self`, so that calls can nest: `b.ret(b.add(x, b.get(y)))`.
+pub struct FunctionBuilder<'a> {
+    state: RefCell<State<'a>>,
+}
+
+pub(super) type Checked<T> = Result<T, &'static str>;
+
+pub(super) struct State<'a> {
+    parent: &'a ModuleBuilder,
+    pub module: &'a ir::Module,
+    owner: Owner,
+    pub body: Body,
+    current: ir::Block,
+    slots: Vec<Slot>,
+    /// Where each operation was asked for. The origin of an instruction is an index into this.
+    places: Vec<&'static Location<'static>>,
+    misuse: Option<Error>,
+}
+
+#[derive(Clone, Copy)]
+struct Slot {
+    address: Inst,
+    ty: ir::Type,
+    /// The variable's value at the end of the block that last touched it.
+    latest: (ir::Block, ir::Value),
+}
+
+impl<'a> FunctionBuilder<'a> {
+    pub(super) fn new(parent: &'a ModuleBuilder, function: Global) -> Self {
+        const TYPICAL_SIZE: usize = 32;
+        let module = &parent.module;
+        let signature = module.types.signature(module.globals[function].value_type);
+        let mut body = Body::with_capacity(function, &signature.parameters, TYPICAL_SIZE);
+        let state = State {
+            parent,
+            module,
+            owner: Owner::unique(),
+            current: body.append_block(),
+            body,
+            slots: Vec::new(),
+            places: Vec::with_capacity(TYPICAL_SIZE),
+            misuse: None,
+        };
+        Self {
+            state: state.into(),
+        }
+    }
+
+    /// Does one operation, and remembers where it was asked for and whether it was a misuse.
+    #[track_caller]
+    pub(super) fn attempt<T>(&self, work: impl FnOnce(&mut State<'a>) -> Checked<T>) -> Option<T> {
+        let state = &mut *self.state.borrow_mut();
+        let (first_new, origin) = (state.body.inst_bound(), Origin::at(state.places.len()));
+        state.places.push(Location::caller());
+        let result = work(state);
+        for index in first_new..state.body.inst_bound() {
+            state.body.set_origin(Inst::new(index), origin);
+        }
+        result
+            .map_err(|reason| state.note_misuse(origin, reason))
+            .ok()
+    }
+
+    /// As `attempt`, for an operation that gives a value.
+    #[track_caller]
+    pub(super) fn produce(&self, work: impl FnOnce(&mut State<'a>) -> Checked<ir::Value>) -> Value {
+        self.wrap(self.attempt(work))
+    }
+
+    pub(super) fn wrap(&self, value: Option<ir::Value>) -> Value {
+        let owner = self.state.borrow().owner;
+        Value { owner, value }
+    }
+
+    /// The function's parameter number `index`, counted from 0.
+    #[track_caller]
+    pub fn parameter(&self, index: usize) -> Value {
+        self.produce(|state| {
+            let parameter = state.body.parameters().nth(index);
+            Ok(parameter.ok_or("there is no such parameter")?.into())
+        })
+    }
+
+    /// An integer constant: `value`, truncated or sign-extended to `ty`.
+    #[track_caller]
+    pub fn int(&self, ty: Type, value: i64) -> Value {
+        self.produce(|state| match ty {
+            Type::Int(_) => Ok(state.module.int(ty.lower(state.module)?, value)),
+            _ => Err("an integer constant needs an integer type"),
+        })
+    }
+
+    /// A floating-point constant: `value`, rounded to `ty`.
+    #[track_caller]
+    pub fn float(&self, ty: Type, value: f64) -> Value {
+        self.produce(|state| match ty {
+            Type::F32 => Ok((state.module).float(ir::Type::FLOAT, (value as f32).to_bits().into())),
+            Type::F64 => Ok(state.module.float(ir::Type::DOUBLE, value.to_bits().into())),
+            _ => Err("a floating-point constant needs a floating-point type"),
+        })
+    }
+
+    /// The constant whose bits are all zero, such as a null reference.
+    #[track_caller]
+    pub fn zero(&self, ty: Type) -> Value {
+        self.produce(|state| Ok(state.module.zero(ty.lower(state.module)?)))
+    }
+
+    /// The address of a function or variable.
+    #[track_caller]
+    pub fn address(&self, symbol: Symbol) -> Value {
+        self.produce(|state| Ok(state.global(symbol)?.into()))
+    }
+
+    /// A new block, to [`enter`](Self::enter) later.
+    pub fn block(&self) -> Block {
+        let state = &mut *self.state.borrow_mut();
+        let (owner, block) = (state.owner, state.body.create_block());
+        Block { owner, block }
+    }
+
+    /// Makes `block` the one that instructions are added to.
+    #[track_caller]
+    pub fn enter(&self, block: Block) {
+        self.attempt(|state| {
+            state.current = state.block(block)?;
+            if !state.body.has_block(state.current) {
+                state.body.place_block(state.current, None);
+            }
+            Ok(())
+        });
+    }
+
+    /// A variable of the type of `initial`. It can be used wherever every path has passed here.
+    #[track_caller]
+    pub fn variable(&self, initial: Value) -> Variable {
+        let index = self.attempt(|state| {
+            let value = state.value(initial)?;
+            let ty = state.type_of(value);
+            let count = state.module.int(ir::Type::I32, 1);
+            let detail = Detail::Alloca { ty, align: None };
+            let address = state
+                .here()?
+                .emit(Opcode::Alloca, ir::Type::PTR, &[count], detail);
+            state.here()?.store(value, address.into(), Align::ONE);
+            let latest = (state.current, value);
+            state.slots.push(Slot {
+                address,
+                ty,
+                latest,
+            });
+            Ok(state.slots.len() - 1)
+        });
+        Variable {
+            owner: self.state.borrow().owner,
+            index: index.unwrap_or(usize::MAX),
+        }
+    }
+
+    /// The value that `variable` has here.
+    #[track_caller]
+    pub fn get(&self, variable: Variable) -> Value {
+        self.produce(|state| {
+            let slot = state.slot(variable)?;
+            if slot.latest.0 == state.current {
+                return Ok(slot.latest.1);
+            }
+            let value = state.here()?.load(slot.ty, slot.address.into(), Align::ONE);
+            state.slots[variable.index].latest = (state.current, value);
+            Ok(value)
+        })
+    }
+
+    /// Assigns `value` to `variable`.
+    #[track_caller]
+    pub fn set(&self, variable: Variable, value: Value) {
+        self.attempt(|state| {
+            let (slot, value) = (state.slot(variable)?, state.value(value)?);
+            if state.type_of(value) != slot.ty {
+                return Err("the value's type is not the variable's");
+            }
+            state.here()?.store(value, slot.address.into(), Align::ONE);
+            state.slots[variable.index].latest = (state.current, value);
+            Ok(())
+        });
+    }
+
+    /// The verified body in SSA form, or every fault in it.
+    pub(super) fn finish(self) -> Result<Body, Vec<Error>> {
+        let mut state = self.state.into_inner();
+        state.check_blocks();
+        let faults = match state.misuse.take() {
+            Some(misuse) => vec![misuse],
+            None => verify::body(state.module, &state.body),
+        };
+        if !faults.is_empty() {
+            return Err(faults.iter().map(|it| state.with_place(it)).collect());
+        }
+        state.promote_variables().map_err(|fault| vec![fault])?;
+        Ok(state.body)
+    }
+}
+
+impl State<'_> {
+    /// Where the next instruction goes.
+    pub fn here(&mut self) -> Checked<ir::Builder<'_>> {
+        match self.is_finished(self.current) {
+            true => Err("the block has ended; enter another first"),
+            false => Ok(ir::Builder::at_end(
+                self.module,
+                &mut self.body,
+                self.current,
+            )),
+        }
+    }
+
+    pub fn value(&self, value: Value) -> Checked<ir::Value> {
+        self.check_owner(value.owner)?;
+        value
+            .value
+            .ok_or("the call that this value came from gives none")
+    }
+
+    pub fn values(&self, values: &[Value]) -> Checked<Vec<ir::Value>> {
+        values.iter().map(|&value| self.value(value)).collect()
+    }
+
+    pub fn block(&self, block: Block) -> Checked<ir::Block> {
+        self.check_owner(block.owner).map(|()| block.block)
+    }
+
+    pub fn global(&self, symbol: Symbol) -> Checked<Global> {
+        self.parent.global(symbol)
+    }
+
+    pub fn type_of(&self, value: ir::Value) -> ir::Type {
+        self.module.type_of(&self.body, value)
+    }
+
+    fn slot(&self, variable: Variable) -> Checked<Slot> {
+        self.check_owner(variable.owner)?;
+        let slot = self.slots.get(variable.index);
+        slot.copied().ok_or("the variable came from a misuse")
+    }
+
+    fn check_owner(&self, owner: Owner) -> Checked<()> {
+        match owner == self.owner {
+            true => Ok(()),
+            false => Err("the handle is stale: it comes from another definition"),
+        }
+    }
+
+    fn is_finished(&self, block: ir::Block) -> bool {
+        let last = self.body.last_inst(block);
+        last.is_some_and(|inst| self.body.opcode(inst).is_terminator())
+    }
+
+    fn note_misuse(&mut self, origin: Origin, reason: &str) {
+        let name = || self.module.display_global(self.body.function());
+        let describe = || Error::malformed(origin, format!("in {}: {reason}", name()));
+        self.misuse = self.misuse.take().or_else(|| Some(describe()));
+    }
+
+    fn check_blocks(&mut self) {
+        let body = &self.body;
+        let fault = body.blocks().find_map(|block| {
+            let origin = body.last_inst(block).map(|it| body.origin(it));
+            if !self.is_finished(block) {
+                return Some((origin, "a block ends without a jump, branch or return"));
+            }
+            let leads_nowhere = body.successors(block).any(|it| !body.has_block(it));
+            leads_nowhere.then_some((origin, "a target was never entered"))
+        });
+        if let Some((origin, reason)) = fault {
+            self.note_misuse(origin.unwrap_or_default(), reason);
+        }
+    }
+
+    fn with_place(&self, fault: &Error) -> Error {
+        let message = match fault.origin().offset() {
+            Some(index) => format!("{fault} (built at {})", self.places[index]),
+            None => fault.to_string(),
+        };
+        Error::new(ErrorKind::Malformed, fault.origin(), message)
+    }
+
+    fn promote_variables(&mut self) -> sheaf_core::Result<()> {
+        struct Nobody;
+        impl Callees for Nobody {
+            fn summary(&self, _: Global) -> Option<&Summary> {
+                None
+            }
+        }
+        if self.slots.is_empty() {
+            return Ok(());
+        }
+        for slot in &self.slots {
+            self.body.remove(slot.address);
+            self.body
+                .place(slot.address, self.body.start_of(self.body.entry()));
+        }
+        let Some(Pass::Function(promote)) = crate::pipeline::find("mem2reg") else {
+            unreachable!("mem2reg is a function pass")
+        };
+        let context = Context {
+            module: self.module,
+            options: &Default::default(),
+            callees: &Nobody,
+            arena: &Bump::new(),
+        };
+        promote.apply(&context, &mut self.body)
+    }
+}
