@@ -1,9 +1,13 @@
 //! Sheaf compiles LLVM IR to x86-64, in parallel, with deoptimization, safepoints and stack maps.
 //!
-//! [`compile`] turns one [`Input`] into an object file or into IR.
+//! An [`Input`] is text, bitcode, or a module from the [`builder`]. With [`Options`] it goes to
 //!
-//! Work runs on the current rayon pool: call from inside `ThreadPool::install` to choose one. The
-//! results do not depend on its size.
+//! - [`compile`], which gives an object file or IR;
+//! - [`compile_batch`], which does that for many modules at once;
+//! - a [`Jit`], which gives code in memory.
+//!
+//! The [`runtime`] reads the stack maps of the result. Output and errors are the same on any number
+//! of threads.
 
 #![warn(missing_docs)]
 
@@ -36,6 +40,7 @@ pub use sheaf_codegen::{
 pub use sheaf_core::ErrorKind;
 pub use sheaf_core::ir::GcStrategy;
 pub use sheaf_passes::Options as PassOptions;
+pub use sheaf_runtime as runtime;
 pub use target::host_features;
 
 /// What a pass of your own works with. See [`Pipeline::add`].

@@ -17,6 +17,8 @@ pub struct Options {
     pub data_sections: bool,
     /// Lets a load or store fault instead of a null test that is marked `!make.implicit`.
     pub implicit_null_checks: bool,
+    /// Starts each function with one five-byte `nop`, which a JIT can turn into a jump.
+    pub patchable_entries: bool,
     /// Proves each register allocation right with the symbolic checker.
     pub check_allocation: bool,
     pub stack_maps: StackMapFormats,

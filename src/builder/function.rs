@@ -6,10 +6,11 @@
 use std::cell::RefCell;
 use std::panic::Location;
 
+use crate::pending::verify;
 use bumpalo::Bump;
 use sheaf_core::ir::{self, Align, Body, Detail, Global, Inst, Opcode};
 use sheaf_core::store::Handle;
-use sheaf_core::{Error, ErrorKind, Origin, verify};
+use sheaf_core::{Error, ErrorKind, Origin};
 use sheaf_passes::{Callees, Context, Pass, Summary};
 
 use super::{ModuleBuilder, Owner, Symbol, Type};

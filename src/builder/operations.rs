@@ -72,9 +72,9 @@ impl<'a> FunctionBuilder<'a> {
             bitcast BitCast "The same bits as an integer or floating-point type of the same size.",
         }
         checked {
-            checked_add SAddWithOverflow "sum",
-            checked_sub SSubWithOverflow "difference",
-            checked_mul SMulWithOverflow "product",
+            checked_add SAddOverflow "sum",
+            checked_sub SSubOverflow "difference",
+            checked_mul SMulOverflow "product",
         }
     }
 

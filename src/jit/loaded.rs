@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
+use sheaf_runtime::Format;
 
 use super::announce::{DebugObject, UnwindTable};
 use super::link::{BRANCH_SIZE, Image, SLOT_SIZE, jump_slot};
@@ -32,6 +33,12 @@ impl Loaded {
         Some(pointer(symbol.addresses.start))
     }
 
+    /// All the addresses that the module occupies.
+    pub fn addresses(&self) -> Range<u64> {
+        let Range { start, end } = self.image.pages.addresses();
+        start as u64..end as u64
+    }
+
     /// A function as a pointer of type `F`, such as `extern "C" fn(i64) -> i64`.
     ///
     /// # Safety
@@ -44,14 +51,10 @@ impl Loaded {
         Some(unsafe { std::mem::transmute_copy(&address) })
     }
 
-    /// The loaded bytes of `.llvm_stackmaps`, with its addresses filled in. Empty if there is none.
-    pub fn llvm_stack_maps(&self) -> &[u8] {
-        self.table(".llvm_stackmaps")
-    }
-
-    /// The loaded bytes of `.sheaf_stackmaps`. Empty if there is none.
-    pub fn compact_stack_maps(&self) -> &[u8] {
-        self.table(".sheaf_stackmaps")
+    /// The module's stack maps in `format`, for [`StackMaps::add`](crate::runtime::StackMaps::add).
+    /// Empty if it has none.
+    pub fn stack_maps(&self, format: Format) -> &[u8] {
+        self.table(format.section())
     }
 
     /// The loaded bytes of `.llvm_faultmaps`. Empty if there is none.

@@ -129,19 +129,13 @@ fn assume_nothing_near(module: &mut Module) {
             info.visibility = Visibility::Default;
         }
     }
-    let names = &module.names;
-    module
-        .named_metadata
-        .iter_mut()
-        .filter(|it| &names[it.0] == b"llvm.module.flags")
-        .for_each(|(_, flags)| {
-            let key = |&flag: &_| {
-                module
-                    .metadata
-                    .as_string((*module.metadata.members(flag).get(1)?)?)
-            };
-            flags.retain(|flag| key(flag).is_none_or(|key| &names[key] != b"PIE Level"));
-        });
+    let (names, metadata) = (&module.names, &module.metadata);
+    let key = |flag| metadata.as_string((*metadata.members(flag).get(1)?)?);
+    for (name, flags) in &mut module.named_metadata {
+        if &names[*name] == b"llvm.module.flags" {
+            flags.retain(|&flag| key(flag).is_none_or(|key| &names[key] != b"PIE Level"));
+        }
+    }
 }
 
 fn process_symbol(name: &str) -> Option<*const u8> {
