@@ -105,7 +105,7 @@ extern "C-unwind" fn deoptimize() {
     resume_unwind(Box::new(()));
 }
 
-fn decode(state: Values) -> Frame {
+fn decode(state: std::iter::Take<Values>) -> Frame {
     let words = Vec::from_iter(state.map(|value| value.word()));
     let slot = |&[kind, bits]: &[u64; 2]| match kind == Kind::Number as u64 {
         true => Value::Number((bits as i32).into()),

@@ -3,7 +3,8 @@
 //! A variable is a stack slot until the body is finished and verified. The slot is made where the
 //! variable is, so the verifier's dominance rule also finds a read that may precede it.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
+use std::ops::{Deref, DerefMut};
 use std::panic::Location;
 
 use crate::pending::verify;
@@ -41,15 +42,37 @@ pub struct Variable {
 ///
 /// Its methods take `&self`, so that calls can nest: `b.ret(b.add(x, b.get(y)))`.
 pub struct FunctionBuilder<'a> {
-    state: RefCell<State<'a>>,
+    parent: &'a ModuleBuilder,
+    owner: Owner,
+    /// It holds no reference, so that `&FunctionBuilder` needs only one lifetime.
+    draft: RefCell<Draft>,
 }
 
 pub(super) type Checked<T> = Result<T, &'static str>;
 
+/// What one operation works on.
 pub(super) struct State<'a> {
     parent: &'a ModuleBuilder,
     pub module: &'a ir::Module,
     owner: Owner,
+    draft: RefMut<'a, Draft>,
+}
+
+impl Deref for State<'_> {
+    type Target = Draft;
+
+    fn deref(&self) -> &Draft {
+        &self.draft
+    }
+}
+
+impl DerefMut for State<'_> {
+    fn deref_mut(&mut self) -> &mut Draft {
+        &mut self.draft
+    }
+}
+
+pub(super) struct Draft {
     pub body: Body,
     current: ir::Block,
     slots: Vec<Slot>,
@@ -72,10 +95,7 @@ impl<'a> FunctionBuilder<'a> {
         let module = &parent.module;
         let signature = module.types.signature(module.globals[function].value_type);
         let mut body = Body::with_capacity(function, &signature.parameters, TYPICAL_SIZE);
-        let state = State {
-            parent,
-            module,
-            owner: Owner::unique(),
+        let draft = Draft {
             current: body.append_block(),
             body,
             slots: Vec::new(),
@@ -83,14 +103,25 @@ impl<'a> FunctionBuilder<'a> {
             misuse: None,
         };
         Self {
-            state: state.into(),
+            parent,
+            owner: Owner::unique(),
+            draft: draft.into(),
+        }
+    }
+
+    fn state(&self) -> State<'_> {
+        State {
+            parent: self.parent,
+            module: &self.parent.module,
+            owner: self.owner,
+            draft: self.draft.borrow_mut(),
         }
     }
 
     /// Does one operation, and remembers where it was asked for and whether it was a misuse.
     #[track_caller]
-    pub(super) fn attempt<T>(&self, work: impl FnOnce(&mut State<'a>) -> Checked<T>) -> Option<T> {
-        let state = &mut *self.state.borrow_mut();
+    pub(super) fn attempt<T>(&self, work: impl FnOnce(&mut State<'_>) -> Checked<T>) -> Option<T> {
+        let state = &mut self.state();
         let (first_new, origin) = (state.body.inst_bound(), Origin::at(state.places.len()));
         state.places.push(Location::caller());
         let result = work(state);
@@ -104,12 +135,12 @@ impl<'a> FunctionBuilder<'a> {
 
     /// As `attempt`, for an operation that gives a value.
     #[track_caller]
-    pub(super) fn produce(&self, work: impl FnOnce(&mut State<'a>) -> Checked<ir::Value>) -> Value {
+    pub(super) fn produce(&self, work: impl FnOnce(&mut State<'_>) -> Checked<ir::Value>) -> Value {
         self.wrap(self.attempt(work))
     }
 
     pub(super) fn wrap(&self, value: Option<ir::Value>) -> Value {
-        let owner = self.state.borrow().owner;
+        let owner = self.owner;
         Value { owner, value }
     }
 
@@ -155,7 +186,7 @@ impl<'a> FunctionBuilder<'a> {
 
     /// A new block, to [`enter`](Self::enter) later.
     pub fn block(&self) -> Block {
-        let state = &mut *self.state.borrow_mut();
+        let state = &mut self.state();
         let (owner, block) = (state.owner, state.body.create_block());
         Block { owner, block }
     }
@@ -165,8 +196,9 @@ impl<'a> FunctionBuilder<'a> {
     pub fn enter(&self, block: Block) {
         self.attempt(|state| {
             state.current = state.block(block)?;
-            if !state.body.has_block(state.current) {
-                state.body.place_block(state.current, None);
+            let Draft { body, current, .. } = &mut **state;
+            if !body.has_block(*current) {
+                body.place_block(*current, None);
             }
             Ok(())
         });
@@ -193,7 +225,7 @@ impl<'a> FunctionBuilder<'a> {
             Ok(state.slots.len() - 1)
         });
         Variable {
-            owner: self.state.borrow().owner,
+            owner: self.owner,
             index: index.unwrap_or(usize::MAX),
         }
     }
@@ -228,7 +260,7 @@ impl<'a> FunctionBuilder<'a> {
 
     /// The verified body in SSA form, or every fault in it.
     pub(super) fn finish(self) -> Result<Body, Vec<Error>> {
-        let mut state = self.state.into_inner();
+        let mut state = self.state();
         state.check_blocks();
         let faults = match state.misuse.take() {
             Some(misuse) => vec![misuse],
@@ -238,20 +270,18 @@ impl<'a> FunctionBuilder<'a> {
             return Err(faults.iter().map(|it| state.with_place(it)).collect());
         }
         state.promote_variables().map_err(|fault| vec![fault])?;
-        Ok(state.body)
+        drop(state);
+        Ok(self.draft.into_inner().body)
     }
 }
 
 impl State<'_> {
     /// Where the next instruction goes.
     pub fn here(&mut self) -> Checked<ir::Builder<'_>> {
-        match self.is_finished(self.current) {
+        let current = self.current;
+        match self.is_finished(current) {
             true => Err("the block has ended; enter another first"),
-            false => Ok(ir::Builder::at_end(
-                self.module,
-                &mut self.body,
-                self.current,
-            )),
+            false => Ok(ir::Builder::at_end(self.module, &mut self.body, current)),
         }
     }
 
@@ -297,9 +327,10 @@ impl State<'_> {
     }
 
     fn note_misuse(&mut self, origin: Origin, reason: &str) {
-        let name = || self.module.display_global(self.body.function());
-        let describe = || Error::malformed(origin, format!("in {}: {reason}", name()));
-        self.misuse = self.misuse.take().or_else(|| Some(describe()));
+        if self.misuse.is_none() {
+            let name = self.module.display_global(self.body.function());
+            self.misuse = Some(Error::malformed(origin, format!("in {name}: {reason}")));
+        }
     }
 
     fn check_blocks(&mut self) {
@@ -335,10 +366,10 @@ impl State<'_> {
         if self.slots.is_empty() {
             return Ok(());
         }
-        for slot in &self.slots {
-            self.body.remove(slot.address);
-            self.body
-                .place(slot.address, self.body.start_of(self.body.entry()));
+        let Draft { body, slots, .. } = &mut *self.draft;
+        for slot in slots {
+            body.remove(slot.address);
+            body.place(slot.address, body.start_of(body.entry()));
         }
         let Some(Pass::Function(promote)) = crate::pipeline::find("mem2reg") else {
             unreachable!("mem2reg is a function pass")
@@ -349,6 +380,6 @@ impl State<'_> {
             callees: &Nobody,
             arena: &Bump::new(),
         };
-        promote.apply(&context, &mut self.body)
+        promote.apply(&context, body)
     }
 }

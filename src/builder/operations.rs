@@ -35,7 +35,7 @@ macro_rules! operations {
     };
 }
 
-impl<'a> FunctionBuilder<'a> {
+impl FunctionBuilder<'_> {
     operations! {
         binary {
             add Add "The sum, which wraps.",
@@ -111,7 +111,7 @@ impl<'a> FunctionBuilder<'a> {
     #[track_caller]
     pub(super) fn produce_pair(
         &self,
-        work: impl FnOnce(&mut State<'a>) -> Checked<ir::Value>,
+        work: impl FnOnce(&mut State<'_>) -> Checked<ir::Value>,
     ) -> (Value, Value) {
         let members = self.attempt(|state| {
             let (pair, mut here) = (work(state)?, state.here()?);
