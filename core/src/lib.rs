@@ -7,5 +7,8 @@ pub mod ir;
 pub mod limits;
 pub mod read;
 pub mod store;
+pub mod text;
+pub mod upgrade;
+pub mod verify;
 
 pub use error::{Error, ErrorKind, Origin, Result};

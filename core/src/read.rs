@@ -7,7 +7,7 @@ use bumpalo::Bump;
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::ir::{Body, Global, Module, Program};
+use crate::ir::{Body, Global, Module, Name, Program};
 
 /// What a run needs of its input. A reader may skip the rest.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +23,20 @@ impl ReadOptions {
         local_names: true,
         optimizer_metadata: true,
     };
+
+    /// Whether the run needs attachments of this kind on instructions.
+    #[inline]
+    pub fn keeps(&self, kind: Name) -> bool {
+        const FOR_CODE_GENERATION: [Name; 6] = [
+            Name::DBG,
+            Name::PROF,
+            Name::MAKE_IMPLICIT,
+            Name::INVARIANT_LOAD,
+            Name::UNPREDICTABLE,
+            Name::NONTEMPORAL,
+        ];
+        self.optimizer_metadata || FOR_CODE_GENERATION.contains(&kind)
+    }
 }
 
 /// The unread bodies of a module.

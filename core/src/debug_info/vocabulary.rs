@@ -143,6 +143,17 @@ impl Vocabulary {
         }
     }
 
+    /// The largest number that a field of this family may hold.
+    pub fn largest(self) -> u64 {
+        match self {
+            Self::Tag | Self::Language | Self::LanguageName => 0xffff,
+            Self::Emission | Self::NameTable | Self::Checksum => 3,
+            Self::FixedPoint | Self::Virtuality => 2,
+            Self::Encoding | Self::CallingConvention | Self::MacroInfo | Self::EnumKind => 0xff,
+            Self::Operation | Self::Flag | Self::SubprogramFlag => u64::MAX,
+        }
+    }
+
     /// The name of `value`, in two parts to be joined.
     pub fn name(self, value: u64) -> Option<[&'static str; 2]> {
         let (prefix, words) = self.listed();

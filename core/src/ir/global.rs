@@ -219,6 +219,18 @@ pub struct VariableInfo {
     pub externally_initialized: bool,
     pub attributes: AttributeSet,
     pub code_model: Option<Name>,
+    /// One bit for each [`SanitizerMark`].
+    pub sanitizer_marks: u8,
+}
+
+crate::keywords! {
+    /// In the order of bitcode's bits.
+    pub enum SanitizerMark {
+        NoAddress "no_sanitize_address",
+        NoHwAddress "no_sanitize_hwaddress",
+        MemTag "sanitize_memtag",
+        DynamicInit "sanitize_address_dyninit",
+    }
 }
 
 impl Default for VariableInfo {
@@ -229,6 +241,7 @@ impl Default for VariableInfo {
             externally_initialized: false,
             attributes: AttributeSet::EMPTY,
             code_model: None,
+            sanitizer_marks: 0,
         }
     }
 }

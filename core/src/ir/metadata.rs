@@ -4,6 +4,7 @@ use std::ops::Index;
 use std::sync::OnceLock;
 
 use super::{Name, Value};
+use crate::debug_info::DebugNode;
 use crate::store::Handle;
 
 crate::handle! {
@@ -27,6 +28,20 @@ pub enum Node {
         distinct: bool,
         members: Box<[Option<Metadata>]>,
     },
+    Debug(DebugNode),
+}
+
+impl Node {
+    /// The metadata that this node names, in order.
+    pub fn children(&self) -> impl DoubleEndedIterator<Item = Metadata> {
+        let (members, debug) = match self {
+            Self::Tuple { members, .. } => (&members[..], None),
+            Self::Debug(node) => (&[][..], Some(node)),
+            _ => (&[][..], None),
+        };
+        let fields = debug.into_iter().flat_map(DebugNode::nodes);
+        members.iter().flatten().copied().chain(fields)
+    }
 }
 
 /// The nodes of a module. Any thread may add to it.
@@ -78,6 +93,14 @@ impl MetadataStore {
     pub fn as_string(&self, handle: Metadata) -> Option<Name> {
         match self[handle] {
             Node::String(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn as_debug(&self, handle: Metadata) -> Option<&DebugNode> {
+        match &self[handle] {
+            Node::Debug(node) => Some(node),
             _ => None,
         }
     }

@@ -35,7 +35,8 @@ pub use detail::{Access, Align, Detail, Flags, Ordering, Predicate, RmwOperation
 pub use effects::{MemoryEffects, is_plain_access};
 pub use global::{
     Comdat, ComdatInfo, ComdatSelection, DllStorage, FunctionInfo, Global, GlobalAttachments,
-    GlobalInfo, GlobalKind, Globals, Linkage, TlsModel, UnnamedAddress, VariableInfo, Visibility,
+    GlobalInfo, GlobalKind, Globals, Linkage, SanitizerMark, TlsModel, UnnamedAddress,
+    VariableInfo, Visibility,
 };
 pub use intrinsic::{Intrinsic, IntrinsicEffect};
 pub use metadata::{Attachment, Metadata, MetadataStore, Node};

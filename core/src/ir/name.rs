@@ -42,6 +42,8 @@ known_names! {
     ALIAS_SCOPE "alias.scope",
     INVARIANT_LOAD "invariant.load",
     MAKE_IMPLICIT "make.implicit",
+    UNPREDICTABLE "unpredictable",
+    NONTEMPORAL "nontemporal",
     LOOP "llvm.loop",
     TYPE "type",
     BRANCH_WEIGHTS "branch_weights",

@@ -1,0 +1,213 @@
+//! Cuts a module into its top-level items without parsing them, so that they can be read in any
+//! order and on any thread.
+//!
+//! Ensures: the cut is right for any layout, and for any bytes in strings and comments.
+//! Cost: linear. Bracketed groups, which are nearly all of a module, are crossed with `memchr`.
+
+use memchr::{memchr, memchr3, memrchr3};
+
+use super::cursor::{Cursor, Ident, end_of_block_comment, end_of_line, error_at};
+use crate::Result;
+
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// Where an item lies. `end` is the start of the next one.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub start: usize,
+    pub end: usize,
+}
+
+/// An item that defines a name.
+pub struct Named<'a> {
+    pub name: Ident<'a>,
+    pub extent: Extent,
+}
+
+/// The items of a module by kind, each kind in source order.
+#[derive(Default)]
+pub struct Items<'a> {
+    /// `target`, `source_filename` and `module asm`.
+    pub properties: Vec<Extent>,
+    pub types: Vec<Named<'a>>,
+    pub comdats: Vec<Extent>,
+    pub attribute_groups: Vec<Extent>,
+    /// Variables, aliases, ifuncs and functions.
+    pub globals: Vec<Named<'a>>,
+    pub nodes: Vec<(u32, Extent)>,
+    pub named_metadata: Vec<Extent>,
+}
+
+pub fn split(text: &[u8]) -> Result<Items<'_>> {
+    if text.starts_with(b"\xFF\xFE") || text.starts_with(b"\xFE\xFF") {
+        return Err(error_at(0, "the input is UTF-16; save it as UTF-8"));
+    }
+    let after_mark = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+    let mut cursor = Cursor::new(text, text.len() - after_mark.len());
+    let mut items = Items::default();
+    while !cursor.is_at_end() {
+        let start = cursor.at;
+        let finish = |cursor: &mut Cursor| {
+            skip_to_next_item(cursor).map(|()| Extent {
+                start,
+                end: cursor.at,
+            })
+        };
+        match cursor.peek() {
+            sigil @ (b'%' | b'@') => {
+                let name = cursor.ident()?;
+                cursor.expect(b'=')?;
+                let extent = finish(&mut cursor)?;
+                let list = match sigil {
+                    b'%' => &mut items.types,
+                    _ => &mut items.globals,
+                };
+                list.push(Named { name, extent });
+            }
+            b'!' if cursor.is_at_metadata_name() => {
+                cursor.metadata_name();
+                items.named_metadata.push(finish(&mut cursor)?);
+            }
+            b'!' => {
+                cursor.advance(1);
+                let number = cursor.number()?;
+                cursor.expect(b'=')?;
+                items.nodes.push((number, finish(&mut cursor)?));
+            }
+            b'$' => {
+                cursor.ident()?;
+                items.comdats.push(finish(&mut cursor)?);
+            }
+            // A summary for ThinLTO says nothing about the module's meaning.
+            b'^' => {
+                cursor.ident()?;
+                finish(&mut cursor)?;
+            }
+            _ => {
+                let kind = item_keyword(&cursor)
+                    .ok_or_else(|| cursor.expected("a definition or a declaration"))?;
+                cursor.advance(cursor.peek_word().len());
+                match kind {
+                    Keyword::Function => {
+                        let name = skip_to_function_name(&mut cursor)?;
+                        let extent = finish(&mut cursor)?;
+                        items.globals.push(Named { name, extent });
+                    }
+                    Keyword::Property => items.properties.push(finish(&mut cursor)?),
+                    Keyword::Attributes => items.attribute_groups.push(finish(&mut cursor)?),
+                    // There are no use lists to order.
+                    Keyword::UseListOrder => drop(finish(&mut cursor)?),
+                }
+            }
+        }
+    }
+    Ok(items)
+}
+
+enum Keyword {
+    Function,
+    Property,
+    Attributes,
+    UseListOrder,
+}
+
+fn item_keyword(cursor: &Cursor) -> Option<Keyword> {
+    match cursor.peek_word() {
+        b"define" | b"declare" => Some(Keyword::Function),
+        b"source_filename" | b"module" => Some(Keyword::Property),
+        // `target("name")` is a type.
+        b"target" => {
+            (Cursor::new(cursor.text(), cursor.at + 6).peek() != b'(').then_some(Keyword::Property)
+        }
+        b"attributes" => Some(Keyword::Attributes),
+        b"uselistorder" | b"uselistorder_bb" => Some(Keyword::UseListOrder),
+        _ => None,
+    }
+}
+
+fn skip_to_function_name<'a>(cursor: &mut Cursor<'a>) -> Result<Ident<'a>> {
+    while cursor.peek() != b'@' {
+        if !skip_token(cursor)? {
+            return Err(cursor.expected("the name of the function"));
+        }
+    }
+    cursor.ident()
+}
+
+fn skip_to_next_item(cursor: &mut Cursor) -> Result<()> {
+    while skip_token(cursor)? {}
+    Ok(())
+}
+
+/// Skips a token or a bracketed group, unless the next item starts here.
+#[inline]
+fn skip_token(cursor: &mut Cursor) -> Result<bool> {
+    let start = cursor.at;
+    match cursor.peek() {
+        b'{' | b'(' | b'[' => skip_group(cursor)?,
+        b'"' => drop(cursor.raw_string()?),
+        sigil @ (b'%' | b'@' | b'$' | b'^' | b'!') => {
+            if sigil == b'!' {
+                cursor.metadata_name();
+            } else {
+                cursor.ident()?;
+            }
+            if cursor.peek() == b'=' {
+                cursor.at = start;
+                return Ok(false);
+            }
+        }
+        _ if cursor.is_at_end() || item_keyword(cursor).is_some() => return Ok(false),
+        _ => cursor.advance(cursor.peek_word().len().max(1)),
+    }
+    Ok(true)
+}
+
+/// Moves past the bracket that closes the one at the cursor.
+///
+/// Comments are everywhere but seldom hold a bracket or a quote, so the search ignores them, and
+/// looks back from each find for a semicolon on the same line.
+pub fn skip_group(cursor: &mut Cursor) -> Result<()> {
+    let (text, open) = (cursor.text(), cursor.peek());
+    let close = match open {
+        b'(' => b')',
+        b'[' => b']',
+        _ => b'}',
+    };
+    // Everything before `known` has been classified, and `known` is in no string or comment.
+    let mut known = cursor.at + 1;
+    let mut next_mark = 0;
+    let mut depth = 1usize;
+    while depth > 0 {
+        if next_mark < known {
+            let Some(distance) = memchr3(open, close, b'"', &text[known..]) else {
+                return Err(cursor.error(format!("this `{}` is never closed", char::from(open))));
+            };
+            next_mark = known + distance;
+        }
+        let found = memchr(b'/', &text[known..next_mark]).map_or(next_mark, |len| known + len);
+        let before = &text[known..found];
+        if memrchr3(b';', b'\n', b'\r', before).is_some_and(|index| before[index] == b';') {
+            known = end_of_line(text, found);
+            continue;
+        }
+        known = match text[found] {
+            b'"' => match memchr(b'"', &text[found + 1..]) {
+                Some(len) => found + len + 2,
+                None => return Err(error_at(found, "this string never ends")),
+            },
+            b'/' => end_of_block_comment(text, found)
+                .ok_or_else(|| error_at(found, "this `/` does not start a complete comment"))?,
+            bracket => {
+                depth = if bracket == open {
+                    depth + 1
+                } else {
+                    depth - 1
+                };
+                found + 1
+            }
+        };
+    }
+    cursor.seek(known);
+    Ok(())
+}
