@@ -221,7 +221,7 @@ impl Resolver<'_> {
                 let free = (self.free & bank.registers()).first();
                 let any = (self.file.allocatable & bank.registers()).first();
                 let by = free.or(any).expect("a bank has a register");
-                self.allocation.used |= by;
+
                 let by = Location::Register(by);
                 let keep = free.is_none().then(|| self.spare(bank, 1));
                 if let Some((slot, widest)) = keep {
@@ -237,6 +237,9 @@ impl Resolver<'_> {
     }
 
     fn push(&mut self, value: VReg, from: Source, to: Location) {
+        if let Location::Register(register) = to {
+            self.allocation.used |= register;
+        }
         self.allocation.moves.push(Move { value, from, to });
     }
 
