@@ -112,7 +112,11 @@ fn translate(mut unit: Unit<'_>, options: &Options) -> Result<Vec<u8>, Faults> {
                     functions,
                     &options.code,
                 )?),
-                _ => Ok(codegen::print_assembly(&module, functions, &options.code)?),
+                _ => Ok(sheaf_codegen::assembly::print(
+                    &module,
+                    functions,
+                    &options.code,
+                )?),
             })?;
             (module, output)
         }

@@ -75,7 +75,4 @@ pub mod codegen {
         lap(Stage);
         missing("the back end")
     }
-    pub fn print_assembly(_: &Module, _: Vec<(Global, Code)>, _: &Options) -> Result<Vec<u8>> {
-        missing("the assembly printer")
-    }
 }

@@ -56,8 +56,7 @@ impl Code {
             .relocations
             .iter_mut()
             .chain(&mut self.pool.relocations);
-        let mentions = self.assembly.iter_mut().flat_map(|it| &mut it.mentions);
-        for target in (relocations.map(|it| &mut it.target)).chain(mentions.map(|it| &mut it.1)) {
+        for target in relocations.map(|it| &mut it.target) {
             if let Target::Text(offset) = target {
                 update(offset);
             }
@@ -477,6 +476,7 @@ pub struct AssemblyStatement {
     pub offset: u32,
     /// The template with its operands filled in, in AT&T syntax.
     pub text: Vec<u8>,
-    /// The addresses that `text` mentions, each with the position at which its name belongs.
+    /// The addresses that `text` mentions, each with the position at which its name belongs. None
+    /// is a [`Target::Text`].
     pub mentions: Vec<(u32, Target)>,
 }

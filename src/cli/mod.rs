@@ -8,6 +8,7 @@ mod opt;
 mod progress;
 mod run;
 mod session;
+mod stackmaps;
 mod verify;
 
 use std::ffi::OsString;
@@ -50,6 +51,8 @@ enum Command {
     Opt(opt::Arguments),
     /// Generates code, as LLVM's llc does
     Llc(llc::Arguments),
+    /// Prints the stack maps of an object, executable or shared library
+    Stackmaps(stackmaps::Arguments),
 }
 
 pub fn main() -> Result<Status, Error> {
@@ -78,6 +81,7 @@ pub fn main() -> Result<Status, Error> {
         Ok(Command::Verify(arguments)) => verify::run(arguments),
         Ok(Command::Opt(arguments)) => opt::run(arguments),
         Ok(Command::Llc(arguments)) => llc::run(arguments),
+        Ok(Command::Stackmaps(arguments)) => stackmaps::run(arguments),
         Err(message) => Ok(match (message.print(), message.use_stderr()) {
             (Ok(()), false) => Status::Success,
             _ => Status::Refused,

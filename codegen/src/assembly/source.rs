@@ -48,7 +48,6 @@ pub(super) struct Source {
 
 /// Something at an offset of a function's code. At one offset, they come in this order.
 enum Event<'a> {
-    Label(usize),
     Frame(FrameChange),
     Statement(&'a AssemblyStatement),
 }
@@ -113,28 +112,19 @@ impl Source {
 
         let code = &function.code;
         let mut events = Vec::new();
-        let mut labels = Vec::new();
-        for &(_, target) in code.assembly.iter().flat_map(|it| &it.mentions) {
-            if let Target::Text(offset) = target {
-                events.push((offset, Event::Label(self.marks)));
-                labels.push(self.marks);
-                self.marks += 1;
-            }
-        }
         let rows = code.unwind.iter().filter(|_| extends_frame);
         events.extend(rows.map(|row| (row.offset, Event::Frame(row.change))));
         events.extend((code.assembly.iter()).map(|it| (it.offset, Event::Statement(it))));
         events.sort_by_key(|&(offset, _)| offset);
 
-        let (mut reached, mut last_mark, mut labels) = (0, entry, labels.into_iter());
+        let (mut reached, mut last_mark) = (0, entry);
         for (offset, event) in events {
             self.skip((offset - reached) as usize);
             reached = offset;
             match event {
-                Event::Label(mark) => self.line(format_args!("{MARK}{mark}:")),
                 Event::Frame(change) => self.frame_change(change),
                 Event::Statement(statement) => {
-                    self.statement(layout, index, statement, &mut labels);
+                    self.statement(layout, index, statement);
                     (reached, last_mark) = (offset + 1, last_mark + 1);
                     self.line(format_args!("{MARK}{last_mark}:"));
                 }
@@ -152,13 +142,7 @@ impl Source {
         }
     }
 
-    fn statement(
-        &mut self,
-        layout: &Layout,
-        function: usize,
-        statement: &AssemblyStatement,
-        labels: &mut impl Iterator<Item = usize>,
-    ) {
+    fn statement(&mut self, layout: &Layout, function: usize, statement: &AssemblyStatement) {
         // In Intel syntax, many ordinary names are registers or operators.
         let is_intel = contains(&statement.text, ".intel_syntax");
         let mut text = Vec::with_capacity(statement.text.len());
@@ -170,13 +154,9 @@ impl Source {
                 Target::Global(global) => &layout.image.symbols[global.into()].name[..],
                 _ => &[],
             };
-            match target {
-                Target::Text(_) => {
-                    let mark = labels.next().expect("a label for each mention of the text");
-                    text.extend(format!("{MARK}{mark}").bytes());
-                }
-                _ if is_plain_name(own_name) && !is_intel => text.extend_from_slice(own_name),
-                _ => text.extend(self.mention(Mention::Target(function, target)).bytes()),
+            match is_plain_name(own_name) && !is_intel {
+                true => text.extend_from_slice(own_name),
+                false => text.extend(self.mention(Mention::Target(function, target)).bytes()),
             }
         }
         text.extend_from_slice(&statement.text[copied..]);

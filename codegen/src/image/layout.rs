@@ -15,13 +15,16 @@ use crate::{Options, RelocationModel, assembly};
 /// The largest object that is written, as its bytes are all in memory.
 const MAX_OBJECT_BYTES: u64 = 1 << 32;
 
+/// A section's name, group and type.
+type SectionKey<'m> = (Cow<'m, [u8]>, Option<Group>, u32);
+
 /// An image that is being built.
 pub(crate) struct Layout<'m> {
     pub module: &'m Module,
     pub options: &'m Options,
     pub image: Image<'m>,
-    /// The sections that any number of globals may join, by name, group and type.
-    pub(super) shared: FxHashMap<(Cow<'m, [u8]>, Option<Group>, u32), Section>,
+    /// The sections that any number of globals may join.
+    pub(super) shared: FxHashMap<SectionKey<'m>, Section>,
     pub(super) groups: Column<Comdat, Option<Group>>,
     /// The symbols that are named by code or assembly and are no global's.
     pub(super) foreign: FxHashMap<Vec<u8>, Symbol>,

@@ -2,6 +2,8 @@
 
 pub(crate) mod exceptions;
 pub(crate) mod frame;
+#[cfg(test)]
+mod tests;
 
 fn push_uleb(out: &mut Vec<u8>, value: u32) {
     gimli::leb128::write::unsigned(out, value.into()).expect("a vector takes any write");
