@@ -3,6 +3,7 @@
 pub mod assembly;
 pub mod code;
 pub mod constants;
+mod dwarf;
 pub mod elf;
 mod image;
 pub mod machine;

@@ -27,7 +27,9 @@ impl ReadOptions {
     /// Whether the run needs attachments of this kind on instructions.
     #[inline]
     pub fn keeps(&self, kind: Name) -> bool {
-        const FOR_CODE_GENERATION: [Name; 6] = [
+        const FOR_CODE_GENERATION: [Name; 8] = [
+            Name::ASSOCIATED,
+            Name::EXCLUDE,
             Name::DBG,
             Name::PROF,
             Name::MAKE_IMPLICIT,

@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ops::ControlFlow::{self, Continue};
 
-use sheaf_runtime::{Error, Frame, StackMaps};
+use sheaf_runtime::{Error, Format, Frame, StackMaps};
 
 // `outer(callback)` holds references in slots, and calls `callback` through `inner`, which holds one
 // too. `pinned(callback)` holds one in `rbx`. Each returns the sum of its references afterwards.
@@ -31,7 +31,7 @@ std::arch::global_asm!(
     .endm
 
     .text
-    .globl outer, pinned
+    .globl outer, pinned, TABLE, TABLE_SIZE
 outer:
     .cfi_startproc
     sub $56, %rsp
@@ -76,8 +76,9 @@ pinned:
     ret
     .cfi_endproc
 
-    .section .llvm_stackmaps,"awR"
+    .data
     .balign 8
+TABLE:
     .long 3, 3, 0, 3
     .quad outer, 56, 1, inner, 8, 1, pinned, 8, 1
     record outer, 1b, 19
@@ -101,6 +102,8 @@ pinned:
     .short 1, 8, 3, 0, 0, 0
     .endr
     end_record
+TABLE_SIZE:
+    .quad . - TABLE
     .text
     "#,
     options(att_syntax)
@@ -111,6 +114,16 @@ type Callback = extern "C" fn(return_slot: *const usize);
 unsafe extern "C" {
     safe fn outer(callback: Callback) -> usize;
     safe fn pinned(callback: Callback) -> usize;
+    safe static TABLE: u8;
+    safe static TABLE_SIZE: usize;
+}
+
+fn maps() -> StackMaps<'static> {
+    // SAFETY: the table is that long, and nothing writes to it.
+    let table = unsafe { std::slice::from_raw_parts(&raw const TABLE, TABLE_SIZE) };
+    let mut maps = StackMaps::new();
+    maps.add(Format::Llvm, table).unwrap();
+    maps
 }
 
 thread_local! {
@@ -149,7 +162,7 @@ fn move_objects(frame: &Frame) -> ControlFlow<()> {
 #[test]
 fn the_unwinder_moves_each_root_once_without_allocating() {
     extern "C" fn collect(_: *const usize) {
-        let maps = StackMaps::of_executable().unwrap();
+        let maps = maps();
         let before = ALLOCATIONS.get();
         maps.walk(move_objects);
         assert_eq!(ALLOCATIONS.get(), before);
@@ -161,7 +174,7 @@ fn the_unwinder_moves_each_root_once_without_allocating() {
 #[test]
 fn frame_sizes_lead_to_the_same_roots() {
     extern "C" fn collect(return_slot: *const usize) {
-        let maps = StackMaps::of_executable().unwrap();
+        let maps = maps();
         // SAFETY: the caller passes the slot of this very call.
         unsafe { maps.walk_from(return_slot, move_objects) }.unwrap();
     }
@@ -171,7 +184,7 @@ fn frame_sizes_lead_to_the_same_roots() {
 #[test]
 fn a_root_in_a_register_needs_the_unwinder() {
     extern "C" fn collect(return_slot: *const usize) {
-        let maps = StackMaps::of_executable().unwrap();
+        let maps = maps();
         // SAFETY: the caller passes the slot of this very call.
         let walked = unsafe { maps.walk_from(return_slot, move_objects) };
         assert!(matches!(walked, Err(Error::NeedsUnwinder(_))));
@@ -183,7 +196,7 @@ fn a_root_in_a_register_needs_the_unwinder() {
 fn state_is_cut_into_inlined_frames() {
     extern "C" fn inspect(_: *const usize) {
         let (mut frames, mut objects) = (Vec::new(), Vec::new());
-        StackMaps::of_executable().unwrap().walk(|frame| {
+        maps().walk(|frame| {
             // Here each frame starts with the number of its values.
             let inlined = frame.inlined_frames(|mut rest| 1 + rest.next().unwrap().word() as usize);
             frames.extend(inlined.map(|values| Vec::from_iter(values.map(|it| it.word()))));

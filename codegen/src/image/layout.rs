@@ -10,7 +10,7 @@ use sheaf_core::{Error, Origin, Result};
 
 use super::{Class, Definition, Group, Image, Section, Symbol};
 use crate::code::{Code, Label};
-use crate::{Options, RelocationModel, assembly};
+use crate::{Options, RelocationModel, assembly, dwarf};
 
 /// The largest object that is written, as its bytes are all in memory.
 const MAX_OBJECT_BYTES: u64 = 1 << 32;
@@ -69,6 +69,7 @@ impl<'m> Image<'m> {
         layout.link_associated(&order);
         layout.add_constructors()?;
         layout.fill_variables(variables)?;
+        dwarf::add_sections(&mut layout, &order, &functions)?;
         layout.fill_functions(functions)?;
         layout.finish()
     }

@@ -170,7 +170,7 @@ impl<'m> Layout<'m> {
         is_split
             || info.comdat.is_some()
             || self.retained.contains(global)
-            || self.attachment(global, "associated").is_some()
+            || self.attachment(global, Name::ASSOCIATED).is_some()
     }
 
     /// The section of `global`, which is `stem` or starts with it unless one is `named`.
@@ -190,11 +190,11 @@ impl<'m> Layout<'m> {
             Some(name) => {
                 let name = &self.module.names[name];
                 class = class.in_section(name);
-                if self.attachment(global, "exclude").is_some() {
+                if self.attachment(global, Name::EXCLUDE).is_some() {
                     class = Class::UNLOADED.with(elf::SHF_EXCLUDE);
                 }
                 // Named sections are often tables, whose order splitting them could change.
-                if self.attachment(global, "associated").is_none() {
+                if self.attachment(global, Name::ASSOCIATED).is_none() {
                     return self.join_section(name.into(), class, group);
                 }
                 name.into()
@@ -243,7 +243,7 @@ impl<'m> Layout<'m> {
     pub(super) fn link_associated(&mut self, order: &[Global]) {
         let metadata = &self.module.metadata;
         for &global in order {
-            let sections = self.attachment(global, "associated").and_then(|node| {
+            let sections = self.attachment(global, Name::ASSOCIATED).and_then(|node| {
                 let other = metadata.as_constant((*metadata.members(node).first()?)?)?;
                 let (own, _) = self.position(global.into())?;
                 Some((own, self.position(other.as_global()?.into())?.0))

@@ -87,9 +87,9 @@ impl<'m> Layout<'m> {
         }
     }
 
-    pub(super) fn attachment(&self, global: Global, kind: &str) -> Option<Metadata> {
+    pub(super) fn attachment(&self, global: Global, kind: Name) -> Option<Metadata> {
         let mut attachments = self.module.globals[global].attachments.iter();
-        let wanted = attachments.find(|it| self.module.names[it.kind] == *kind.as_bytes());
+        let wanted = attachments.find(|it| it.kind == kind);
         wanted.map(|attachment| attachment.node)
     }
 

@@ -161,7 +161,7 @@ impl<'m> Layout<'m> {
             && info.comdat.is_none()
             && data.references.is_empty()
             && !self.retained.contains(global)
-            && self.attachment(global, "associated").is_none();
+            && self.attachment(global, Name::ASSOCIATED).is_none();
         if !may_merge {
             return None;
         }

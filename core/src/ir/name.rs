@@ -46,6 +46,8 @@ known_names! {
     NONTEMPORAL "nontemporal",
     LOOP "llvm.loop",
     TYPE "type",
+    ASSOCIATED "associated",
+    EXCLUDE "exclude",
     BRANCH_WEIGHTS "branch_weights",
     // String attributes.
     GC_LEAF_FUNCTION "gc-leaf-function",
