@@ -1,6 +1,7 @@
 //! Sheaf's IR: its stores, analyses and verifier, and its readers and writers.
 
 pub mod analysis;
+pub mod bitcode;
 pub mod debug_info;
 mod error;
 pub mod ir;

@@ -1,0 +1,231 @@
+//! The records that declare globals, and the tables that only they use.
+
+use super::values::{ValueTable, Values};
+use super::{Source, known, optional_entry, types};
+use crate::Result;
+use crate::bitcode::codes::{self, module as code};
+use crate::bitcode::corrupt;
+use crate::bitcode::stream::Fields;
+use crate::ir::{
+    Comdat, ComdatInfo, ComdatSelection, Convention, DllStorage, FunctionInfo, Global, GlobalInfo,
+    GlobalKind, Linkage, Module, Name, TlsModel, UnnamedAddress, Value, VariableInfo,
+    Visibility,
+};
+
+pub struct GlobalReader<'a> {
+    strings: &'a [u8],
+    sections: Vec<Name>,
+    strategies: Vec<Name>,
+    comdats: Vec<Comdat>,
+    /// The constants that each global holds come later in the file. Their fields count from 1.
+    operands: Vec<(Global, [u64; 3])>,
+}
+
+impl<'a> GlobalReader<'a> {
+    pub fn new(strings: &'a [u8]) -> Self {
+        Self {
+            strings,
+            sections: Vec::new(),
+            strategies: Vec::new(),
+            comdats: Vec::new(),
+            operands: Vec::new(),
+        }
+    }
+
+    pub fn read(
+        &mut self,
+        source: &mut Source<'_>,
+        module: &mut Module,
+        code: u32,
+        mut fields: Fields<'_>,
+    ) -> Result<()> {
+        match code {
+            code::SECTION => self.sections.push(module.names.intern(fields.text())),
+            code::GC => self.strategies.push(module.names.intern(fields.text())),
+            code::COMDAT => {
+                let name = self.string(module, &mut fields)?.unwrap_or(Name::EMPTY);
+                let selection = known(fields.take()?, ComdatSelection::from_bitcode, "comdat kind")?;
+                (self.comdats).push(module.comdats.push(ComdatInfo { name, selection }));
+            }
+            code::VARIABLE | code::FUNCTION | code::ALIAS | code::IFUNC => {
+                let name = self.string(module, &mut fields)?;
+                let value_type = source.types.get(fields.take()?)?;
+                let mut info = GlobalInfo::new(name, value_type, UNKNOWN_KIND);
+                let operands = match code {
+                    code::VARIABLE => self.variable(source, module, &mut info, fields)?,
+                    code::FUNCTION => self.function(source, module, &mut info, fields)?,
+                    _ => self.indirect(module, &mut info, code == code::ALIAS, fields)?,
+                };
+                let pointer_type = info.pointer_type;
+                let global = module.globals.add(&module.names, info).map_err(|holder| {
+                    corrupt(&format!("{} is declared twice", module.display_global(holder)))
+                })?;
+                source.values.entries.push(super::values::Typed {
+                    value: global.into(),
+                    ty: pointer_type,
+                });
+                if operands != [0; 3] {
+                    self.operands.push((global, operands));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Gives the globals their initializers and the like.
+    pub fn finish(self, module: &mut Module, values: &Values) -> Result<()> {
+        let values = ValueTable::within(values);
+        let constant = |field: u64| match field.checked_sub(1) {
+            Some(id) => values.constant(id).map(|it| Some(it.value)),
+            None => Ok(None),
+        };
+        for (global, [first, prefix, prologue]) in self.operands {
+            match &mut module.globals[global].kind {
+                GlobalKind::Variable(variable) => variable.initializer = constant(first)?,
+                GlobalKind::Function(function) => {
+                    function.personality = constant(first)?;
+                    function.prefix = constant(prefix)?;
+                    function.prologue = constant(prologue)?;
+                }
+                GlobalKind::Alias { target: value } | GlobalKind::Ifunc { resolver: value } => {
+                    *value = values.constant(first - 1)?.value;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn variable(
+        &self,
+        source: &Source<'_>,
+        module: &Module,
+        info: &mut GlobalInfo,
+        mut fields: Fields<'_>,
+    ) -> Result<[u64; 3]> {
+        let packed = fields.take()?;
+        if packed & 2 == 0 {
+            return Err(corrupt("a variable does not state its type"));
+        }
+        info.pointer_type = types::pointer(module, packed >> 2)?;
+        let initializer = fields.take()?;
+        info.linkage = linkage(fields.take()?)?;
+        self.placement(info, &mut fields)?;
+        info.thread_local = thread_local(fields.or_zero())?;
+        info.unnamed_address = UnnamedAddress::from_bitcode(fields.or_zero());
+        let externally_initialized = fields.or_zero() != 0;
+        info.dll_storage = DllStorage::from_bitcode(fields.or_zero());
+        info.comdat = optional_entry(&self.comdats, fields.or_zero(), "comdat")?;
+        let attributes = source.attributes.list(fields.or_zero())?;
+        set_dso_local(info, fields.or_zero());
+        info.partition = self.string(module, &mut fields)?;
+        let sanitizer_marks = fields.or_zero() as u8 & 0xf;
+        let code_model = optional_entry(&codes::CODE_MODELS, fields.or_zero(), "code model")?;
+        info.kind = GlobalKind::Variable(VariableInfo {
+            initializer: None,
+            is_constant: packed & 1 != 0,
+            externally_initialized,
+            sanitizer_marks,
+            attributes: module.attributes[attributes].function,
+            code_model: code_model.map(|model| module.names.intern(model)),
+        });
+        Ok([initializer, 0, 0])
+    }
+
+    fn function(
+        &self,
+        source: &Source<'_>,
+        module: &Module,
+        info: &mut GlobalInfo,
+        mut fields: Fields<'_>,
+    ) -> Result<[u64; 3]> {
+        if module.types.as_function(info.value_type).is_none() {
+            return Err(corrupt("a function does not have a function type"));
+        }
+        let convention = Convention((fields.take()? & codes::call::CONVENTION_MASK) as u16);
+        let has_body = fields.take()? == 0;
+        info.linkage = linkage(fields.take()?)?;
+        let attributes = source.attributes.list(fields.take()?)?;
+        self.placement(info, &mut fields)?;
+        let gc = optional_entry(&self.strategies, fields.or_zero(), "collector")?;
+        info.unnamed_address = UnnamedAddress::from_bitcode(fields.or_zero());
+        let prologue = fields.or_zero();
+        info.dll_storage = DllStorage::from_bitcode(fields.or_zero());
+        info.comdat = optional_entry(&self.comdats, fields.or_zero(), "comdat")?;
+        let (prefix, personality) = (fields.or_zero(), fields.or_zero());
+        set_dso_local(info, fields.or_zero());
+        info.pointer_type = types::pointer(module, fields.or_zero())?;
+        info.partition = self.string(module, &mut fields)?;
+        info.kind = GlobalKind::Function(FunctionInfo {
+            has_body,
+            convention,
+            attributes,
+            gc,
+            ..FunctionInfo::default()
+        });
+        Ok([personality, prefix, prologue])
+    }
+
+    /// An alias or an ifunc.
+    fn indirect(
+        &self,
+        module: &Module,
+        info: &mut GlobalInfo,
+        is_alias: bool,
+        mut fields: Fields<'_>,
+    ) -> Result<[u64; 3]> {
+        info.pointer_type = types::pointer(module, fields.take()?)?;
+        let target = fields.take()?;
+        info.linkage = linkage(fields.take()?)?;
+        info.visibility = known(fields.or_zero(), Visibility::from_bitcode, "visibility")?;
+        if is_alias {
+            info.dll_storage = DllStorage::from_bitcode(fields.or_zero());
+            info.thread_local = thread_local(fields.or_zero())?;
+            info.unnamed_address = UnnamedAddress::from_bitcode(fields.or_zero());
+        } else {
+            info.kind = GlobalKind::Ifunc {
+                resolver: Value::FALSE,
+            };
+        }
+        set_dso_local(info, fields.or_zero());
+        info.partition = self.string(module, &mut fields)?;
+        Ok([target.saturating_add(1), 0, 0])
+    }
+
+    fn placement(&self, info: &mut GlobalInfo, fields: &mut Fields<'_>) -> Result<()> {
+        info.align = known(fields.take()?, codes::decode_align, "alignment")?;
+        info.section = optional_entry(&self.sections, fields.take()?, "section")?;
+        info.visibility = known(fields.or_zero(), Visibility::from_bitcode, "visibility")?;
+        Ok(())
+    }
+
+    /// Reads an offset and a length in the string table.
+    fn string(&self, module: &Module, fields: &mut Fields<'_>) -> Result<Option<Name>> {
+        let (offset, len) = (fields.or_zero() as usize, fields.or_zero() as usize);
+        if len == 0 {
+            return Ok(None);
+        }
+        let text = (self.strings.get(offset..).and_then(|rest| rest.get(..len)))
+            .ok_or_else(|| corrupt("a name lies outside the string table"))?;
+        Ok(Some(module.names.intern(text)))
+    }
+}
+
+/// Stands in until the record says more. [`GlobalReader::finish`] gives an alias its target.
+const UNKNOWN_KIND: GlobalKind = GlobalKind::Alias {
+    target: Value::FALSE,
+};
+
+fn linkage(field: u64) -> Result<Linkage> {
+    known(field, Linkage::from_bitcode, "linkage")
+}
+
+fn thread_local(field: u64) -> Result<Option<TlsModel>> {
+    let model = (field != 0).then(|| known(field, TlsModel::from_bitcode, "thread-local model"));
+    model.transpose()
+}
+
+/// Bitcode states it even where the linkage or the visibility implies it.
+fn set_dso_local(info: &mut GlobalInfo, field: u64) {
+    info.dso_local = field != 0 && !info.is_dso_local();
+}

@@ -1,0 +1,371 @@
+//! Reads the top level of a module, and notes where each body lies.
+
+mod attributes;
+mod calls;
+mod constants;
+mod debug_nodes;
+mod function;
+mod globals;
+mod instructions;
+mod metadata;
+mod types;
+mod values;
+
+use std::sync::OnceLock;
+
+use bumpalo::Bump;
+
+use self::attributes::AttributeTable;
+use self::constants::BlockAddresses;
+use self::globals::GlobalReader;
+use self::metadata::{Kinds, MetadataTable, Slot};
+use self::types::TypeTable;
+use self::values::{ValueTable, Values};
+use super::codes::{self, block, identification, module};
+use super::stream::{BlockInfo, BlockRef, Entry, Fields, Records};
+use super::{corrupt, unsupported};
+use crate::ir::{Body, Global, Module, Name};
+use crate::read::{BodySource, ReadOptions};
+use crate::store::Column;
+use crate::{Error, Origin, Result, limits};
+
+/// Reads everything but the function bodies.
+pub fn open<'a>(bytes: &'a [u8], options: &ReadOptions) -> Result<(Module, Source<'a>)> {
+    let outline = Outline::read(bytes).map_err(|error| explain(error, "bitcode"))?;
+    let mut module = Module::default();
+    let mut source = Source {
+        file: outline.file,
+        options: *options,
+        types: TypeTable::default(),
+        attributes: AttributeTable::default(),
+        values: Values::default(),
+        metadata: Vec::new(),
+        kinds: Kinds::default(),
+        bundle_tags: Vec::new(),
+        scopes: vec![Name::SINGLE_THREAD, Name::EMPTY],
+        bodies: Column::default(),
+        block_addresses: BlockAddresses::default(),
+    };
+    let subject = match outline.producer.as_str() {
+        "" => "bitcode".into(),
+        producer => format!("bitcode from {}", producer.escape_debug()),
+    };
+    source
+        .read_module(&mut module, outline.module, outline.strings)
+        .map_err(|error| explain(error, &subject))?;
+    Ok((module, source))
+}
+
+/// The unread bodies of a bitcode file, and the tables that they refer to.
+pub struct Source<'a> {
+    file: File<'a>,
+    options: ReadOptions,
+    types: TypeTable,
+    attributes: AttributeTable,
+    values: Values,
+    metadata: Vec<Slot>,
+    kinds: Kinds,
+    bundle_tags: Vec<Name>,
+    scopes: Vec<Name>,
+    bodies: Column<Global, Option<StoredBody>>,
+    /// Those that the module's own constants take.
+    block_addresses: BlockAddresses,
+}
+
+#[derive(Clone)]
+struct StoredBody {
+    block: BlockRef,
+    /// Those that the body takes, once another function has asked.
+    block_addresses: OnceLock<Box<BlockAddresses>>,
+}
+
+impl BodySource for Source<'_> {
+    fn read(&self, module: &Module, function: Global, _arena: &Bump) -> Result<Body> {
+        function::read(self, module, function).map_err(|error| {
+            let subject = format!("bitcode of {}", module.display_global(function));
+            explain(error, &subject)
+        })
+    }
+
+    fn estimate(&self, function: Global) -> usize {
+        const BITS_PER_INSTRUCTION: usize = 48;
+        let stored = self.stored_body(function);
+        stored.map_or(0, |it| it.block.bits() / BITS_PER_INSTRUCTION)
+    }
+}
+
+impl Source<'_> {
+    fn stored_body(&self, function: Global) -> Result<&StoredBody> {
+        let stored = self.bodies.get(function).and_then(Option::as_ref);
+        stored.ok_or_else(|| corrupt("a function that is used as defined has no body"))
+    }
+
+    fn read_module(&mut self, module: &mut Module, block: BlockRef, strings: &[u8]) -> Result<()> {
+        let mut records = Records::new(self.file.bytes, block, &[]);
+        let mut globals = GlobalReader::new(strings);
+        let (mut fields, mut bodies) = (Vec::new(), Vec::new());
+        loop {
+            let result = match records.next(&mut fields) {
+                Ok(Entry::End) => break,
+                Ok(Entry::Block(inner)) if inner.id == block::FUNCTION => {
+                    bodies.push(inner);
+                    Ok(())
+                }
+                Ok(Entry::Block(inner)) => self.read_block(module, inner),
+                Ok(Entry::Record(code)) => {
+                    self.read_record(module, &mut globals, code, Fields(&fields))
+                }
+                Err(error) => Err(error),
+            };
+            result.map_err(|error| locate(error, records.byte_offset()))?;
+        }
+        globals.finish(module, &self.values)?;
+
+        if bodies.len() != module.globals.defined_functions().count() {
+            return Err(corrupt("the bodies do not match the defined functions"));
+        }
+        self.bodies.resize(module.globals.bound(), None);
+        for (function, block) in module.globals.defined_functions().zip(bodies) {
+            self.bodies[function] = Some(StoredBody {
+                block,
+                block_addresses: OnceLock::new(),
+            });
+        }
+        Ok(())
+    }
+
+    fn read_record(
+        &mut self,
+        module: &mut Module,
+        globals: &mut GlobalReader<'_>,
+        code: u32,
+        mut fields: Fields<'_>,
+    ) -> Result<()> {
+        let name = |module: &Module| Some(module.names.intern(fields.text()));
+        match code {
+            module::VERSION if fields.0 != [codes::MODULE_VERSION] => {
+                return Err(unsupported(format!("format version {}", fields.take()?)));
+            }
+            module::TRIPLE => module.triple = name(module),
+            module::DATA_LAYOUT => module.data_layout = name(module),
+            module::SOURCE_FILENAME => module.source_filename = name(module),
+            module::ASSEMBLY => {
+                module.assembly.extend(fields.text());
+                if module.assembly.last().is_some_and(|&last| last != b'\n') {
+                    module.assembly.push(b'\n');
+                }
+            }
+            _ => globals.read(self, module, code, fields)?,
+        }
+        Ok(())
+    }
+
+    fn read_block(&mut self, module: &mut Module, block: BlockRef) -> Result<()> {
+        let file = &self.file;
+        match block.id {
+            block::INFO => self.file.info = BlockInfo::read(file.bytes, block)?,
+            block::TYPES => self.types = TypeTable::read(file, block, module)?,
+            block::ATTRIBUTE_GROUPS => {
+                (self.attributes).read_groups(file, block, module, &self.types)?;
+            }
+            block::ATTRIBUTE_LISTS => self.attributes.read_lists(file, block, module)?,
+            block::METADATA_KINDS => self.kinds.read(file, block, module, &self.options)?,
+            block::BUNDLE_TAGS => self.bundle_tags = file.names(block, module)?,
+            block::SYNC_SCOPES => self.scopes = file.names(block, module)?,
+            block::CONSTANTS => {
+                let mut values = ValueTable::extending(std::mem::take(&mut self.values));
+                let mut addresses = std::mem::take(&mut self.block_addresses);
+                constants::read(self, module, block, &mut values, &mut addresses)?;
+                (self.values, self.block_addresses) = (values.into_inner(), addresses);
+            }
+            block::METADATA => {
+                let mut table = MetadataTable::extending(std::mem::take(&mut self.metadata));
+                let listed = table.read(self, module, block, &ValueTable::within(&self.values))?;
+                self.metadata = table.into_inner();
+                module.named_metadata.extend(listed.named);
+                for (global, attachment) in listed.attachments {
+                    module.globals[global].attachments.push(attachment);
+                }
+            }
+            // Symbol tables, use-list orders and summaries say nothing that the IR holds.
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// The bytes of a file, and the abbreviations that its blocks share.
+struct File<'a> {
+    bytes: &'a [u8],
+    info: BlockInfo,
+}
+
+impl File<'_> {
+    fn records(&self, block: BlockRef) -> Records<'_> {
+        Records::new(self.bytes, block, self.info.of(block))
+    }
+
+    /// Calls `visit` with the code, the fields and the blob of each record of the block.
+    #[inline(always)]
+    fn each_record<'s>(
+        &'s self,
+        block: BlockRef,
+        mut visit: impl FnMut(u32, Fields<'_>, &'s [u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut records = self.records(block);
+        let mut fields = Vec::with_capacity(32);
+        let mut read = || {
+            while let Some(code) = records.next_record(&mut fields)? {
+                visit(code, Fields(&fields), records.blob())?;
+            }
+            Ok(())
+        };
+        read().map_err(|error| locate(error, records.byte_offset()))
+    }
+
+    /// Reads a block that is a list of strings.
+    fn names(&self, block: BlockRef, module: &Module) -> Result<Vec<Name>> {
+        let mut names = Vec::new();
+        self.each_record(block, |_, fields, _| {
+            names.push(module.names.intern(fields.text()));
+            Ok(())
+        })?;
+        Ok(names)
+    }
+}
+
+/// The outermost blocks of a file.
+struct Outline<'a> {
+    file: File<'a>,
+    module: BlockRef,
+    strings: &'a [u8],
+    producer: String,
+}
+
+impl<'a> Outline<'a> {
+    fn read(bytes: &'a [u8]) -> Result<Self> {
+        if bytes.len() > limits::INPUT_BYTES {
+            return Err(unsupported("a module of 4 GiB or more"));
+        }
+        let bytes = unwrap(bytes).ok_or_else(|| corrupt("the header is invalid or cut short"))?;
+        let file = File {
+            bytes,
+            info: BlockInfo::default(),
+        };
+        let mut blocks = Records::top_level(bytes, codes::MAGIC.len());
+        let (mut module, mut strings, mut producer) = (None, &[][..], String::new());
+        let mut fields = Vec::new();
+        // Archivers pad the end of a file, with fewer bytes than a block takes.
+        while blocks.byte_offset() + 8 < bytes.len() {
+            let offset = blocks.byte_offset();
+            let entry = blocks.next(&mut fields);
+            let Entry::Block(block) = entry.map_err(|error| locate(error, offset))? else {
+                break;
+            };
+            match block.id {
+                block::IDENTIFICATION => producer = file.producer(block)?,
+                block::MODULE if module.is_some() => {
+                    return Err(unsupported("a file with several modules"));
+                }
+                block::MODULE => module = Some(block),
+                block::STRINGS => {
+                    let mut records = Records::new(bytes, block, &[]);
+                    records.next_record(&mut fields)?;
+                    strings = records.blob();
+                }
+                _ => {}
+            }
+        }
+        Ok(Self {
+            file,
+            module: module.ok_or_else(|| corrupt("the file holds no module"))?,
+            strings,
+            producer,
+        })
+    }
+}
+
+impl File<'_> {
+    fn producer(&self, block: BlockRef) -> Result<String> {
+        let mut producer = String::new();
+        self.each_record(block, |code, mut fields, _| {
+            match code {
+                identification::PRODUCER => {
+                    producer = String::from_utf8_lossy(&fields.text()).into();
+                }
+                identification::EPOCH if fields.0 != [0] => {
+                    return Err(unsupported(format!("epoch {}", fields.take()?)));
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(producer)
+    }
+}
+
+/// The bitstream within a file, which may have a wrapper around it.
+fn unwrap(bytes: &[u8]) -> Option<&[u8]> {
+    let stream = match bytes.as_chunks().0 {
+        [magic, _version, offset, size, ..] if magic == codes::WRAPPER_MAGIC => {
+            let [offset, size] = [offset, size].map(|&word| u32::from_le_bytes(word) as usize);
+            bytes.get(offset..offset + size)?
+        }
+        _ => bytes,
+    };
+    stream.starts_with(codes::MAGIC).then_some(stream)
+}
+
+/// Notes the byte of the stream at which an error was met, unless a closer one is known.
+#[cold]
+fn locate(error: Error, offset: usize) -> Error {
+    match error.origin().offset() {
+        Some(_) => error,
+        None => Error::new(error.kind(), Origin::at(offset), error.message()),
+    }
+}
+
+/// Moves the place into the message, since callers take an origin to be a place in text.
+#[cold]
+fn explain(error: Error, subject: &str) -> Error {
+    let message = match error.origin().offset() {
+        Some(offset) => format!("in the {subject}, near byte {offset}: {error}"),
+        None => format!("in the {subject}: {error}"),
+    };
+    Error::new(error.kind(), Origin::UNKNOWN, message)
+}
+
+/// The entry of a table that a field names.
+#[inline(always)]
+fn entry<T: Copy>(table: &[T], index: u64, what: &str) -> Result<T> {
+    (table.get(index as usize).copied()).ok_or_else(|| undefined(what, index))
+}
+
+/// As [`entry`], for a field that counts from 1 and is 0 for none.
+#[inline(always)]
+fn optional_entry<T: Copy>(table: &[T], field: u64, what: &str) -> Result<Option<T>> {
+    let index = field.checked_sub(1);
+    index.map(|index| entry(table, index, what)).transpose()
+}
+
+/// What a field means, if `meaning` knows its number.
+#[inline(always)]
+fn known<T>(field: u64, meaning: impl FnOnce(u64) -> Option<T>, what: &str) -> Result<T> {
+    meaning(field).ok_or_else(|| unknown(what, field))
+}
+
+#[cold]
+fn undefined(what: &str, index: u64) -> Error {
+    corrupt(&format!("{what} number {index} is not defined"))
+}
+
+#[cold]
+fn unknown(what: &str, number: u64) -> Error {
+    corrupt(&format!("{number} is not a known {what}"))
+}
+
+#[cold]
+fn too_deep(what: &str) -> Error {
+    let limit = limits::NESTING;
+    unsupported(format!("{what} that holds itself or nests over {limit} deep"))
+}
