@@ -149,7 +149,12 @@ impl FlagBits {
 /// `inbounds` implies `nusw`: bitcode spells that out, and the IR does not.
 #[inline]
 pub fn decode_gep_flags(field: u64) -> Flags {
-    const SIGNED: [Flags; 4] = [Flags::empty(), Flags::INBOUNDS, Flags::NUSW, Flags::INBOUNDS];
+    const SIGNED: [Flags; 4] = [
+        Flags::empty(),
+        Flags::INBOUNDS,
+        Flags::NUSW,
+        Flags::INBOUNDS,
+    ];
     SIGNED[field as usize & 3] | FlagBits(&[(Flags::NUW, 2)]).decode(field)
 }
 

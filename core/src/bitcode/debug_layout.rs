@@ -90,7 +90,11 @@ impl Layout {
             kind,
             code,
             version,
-            sizes_are_metadata: if kind == DebugKind::CompositeType { 4 } else { 2 },
+            sizes_are_metadata: if kind == DebugKind::CompositeType {
+                4
+            } else {
+                2
+            },
             flag: match kind {
                 DebugKind::Enumerator => Some(Field::IsUnsigned),
                 DebugKind::Namespace => Some(Field::ExportSymbols),

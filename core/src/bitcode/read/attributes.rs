@@ -47,7 +47,8 @@ impl AttributeTable {
             } else if place > MAX_PLACE {
                 return Err(unsupported("an attribute on a parameter past the 65,536th"));
             }
-            self.groups.insert(id, (place, module.attributes.set(attributes)));
+            self.groups
+                .insert(id, (place, module.attributes.set(attributes)));
             Ok(())
         })
     }
@@ -97,7 +98,11 @@ fn attribute(module: &Module, types: &TypeTable, fields: &mut Fields<'_>) -> Res
         (shape::RANGE, AttributeShape::Range) => {
             let width = fields.take()?;
             let ty = types::int(module, width)?;
-            let counts = if width > 64 { fields.take()? } else { 1 << 32 | 1 };
+            let counts = if width > 64 {
+                fields.take()?
+            } else {
+                1 << 32 | 1
+            };
             let mut bound = |count| Ok(constants::wide_int(module, ty, fields.take_many(count)?));
             Attribute::Range(bound(counts & u64::from(u32::MAX))?, bound(counts >> 32)?)
         }

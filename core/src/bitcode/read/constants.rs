@@ -16,6 +16,7 @@ use crate::ir::{
     Constant, Detail, Expression, Flags, Global, InlineAssembly, Module, Name, Opcode, Type,
     TypeData, Value,
 };
+use crate::verify::rules;
 use crate::{Result, limits};
 
 /// Constants share their parts, so a few records can stand for more than any walk could visit.
@@ -98,11 +99,7 @@ fn leaf(
 }
 
 fn has_constants(module: &Module, ty: Type) -> bool {
-    ty.is_common_scalar()
-        || !matches!(
-            module.types[ty],
-            TypeData::Void | TypeData::Label | TypeData::Metadata | TypeData::Function(_)
-        )
+    rules::is_first_class(module, ty) && !matches!(ty, Type::LABEL | Type::METADATA)
 }
 
 #[cold]
@@ -167,7 +164,10 @@ fn data(module: &Module, ty: Type, code: u32, fields: Fields<'_>) -> Result<Valu
 
 fn assembly(source: &Source<'_>, module: &Module, mut fields: Fields<'_>) -> Result<Value> {
     let function_type = source.types.get(fields.take()?)?;
-    module.types.as_function(function_type).ok_or_else(wrong_type)?;
+    module
+        .types
+        .as_function(function_type)
+        .ok_or_else(wrong_type)?;
     let flags = fields.take()?;
     let mut text = || -> Result<Box<[u8]>> {
         let len = fields.take()?;
@@ -314,7 +314,11 @@ impl Maker<'_, '_> {
             (code::BINARY, &[operation, left, right, ref rest @ ..]) => {
                 ids.extend([left, right]);
                 let is_float = self.module.types.scalar_of(ty).is_float();
-                let opcode = known(operation, |it| codes::decode_binary(it, is_float), "operation")?;
+                let opcode = known(
+                    operation,
+                    |it| codes::decode_binary(it, is_float),
+                    "operation",
+                )?;
                 flags = FlagBits::of(opcode).decode(Fields(rest).or_zero());
                 opcode
             }
@@ -375,6 +379,9 @@ impl Maker<'_, '_> {
         for id in ids {
             parts.push(self.part(id)?.value);
         }
+        let type_of = |value| self.module.constant_type(value);
+        let ty = rules::result_type(self.module, opcode, detail, Some(ty), parts, type_of)
+            .map_err(|message| corrupt(&message))?;
         // Such casts and addresses are all that is left of most uses of typed pointers.
         let changes_nothing = match opcode {
             Opcode::BitCast => true,
@@ -383,16 +390,17 @@ impl Maker<'_, '_> {
             }
             _ => false,
         };
-        if changes_nothing && self.module.constant_type(parts[0]) == ty {
+        if changes_nothing && type_of(parts[0]) == ty {
             return Ok(parts[0]);
         }
-        Ok(self.module.intern(Constant::Expression(Arc::new(Expression {
+        let expression = Expression {
             opcode,
             ty,
             detail,
             flags,
             operands: parts[..].into(),
             in_range,
-        }))))
+        };
+        Ok(self.module.intern(Constant::Expression(expression.into())))
     }
 }

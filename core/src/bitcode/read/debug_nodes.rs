@@ -104,10 +104,15 @@ impl Reader<'_, '_> {
         let field = self.fields.take()?;
         Ok(match place.coding {
             Coding::Required => self.node(field.saturating_add(1))?,
-            Coding::Biased => field.checked_sub(1).map_or(Operand::Absent, Operand::Number),
+            Coding::Biased => field
+                .checked_sub(1)
+                .map_or(Operand::Absent, Operand::Number),
             Coding::Unless(none) if field == none => Operand::Absent,
             Coding::Language if field & LANGUAGE_IS_NAME != 0 => {
-                node.set(Field::SourceLanguageName, Operand::Number(field ^ LANGUAGE_IS_NAME));
+                node.set(
+                    Field::SourceLanguageName,
+                    Operand::Number(field ^ LANGUAGE_IS_NAME),
+                );
                 Operand::Absent
             }
             Coding::PointerAuthentication if field != 0 => {

@@ -119,9 +119,13 @@ impl<'a> FunctionReader<'a> {
     fn inner_block(&mut self, inner: BlockRef) -> Result<()> {
         let (source, module) = (self.source, self.module);
         match inner.id {
-            block::CONSTANTS => {
-                constants::read(source, module, inner, &mut self.values, &mut self.block_addresses)
-            }
+            block::CONSTANTS => constants::read(
+                source,
+                module,
+                inner,
+                &mut self.values,
+                &mut self.block_addresses,
+            ),
             block::METADATA => {
                 self.read_metadata()?;
                 self.unread_metadata = Some(inner);
@@ -155,7 +159,9 @@ impl<'a> FunctionReader<'a> {
         self.body.append(block, inst);
         self.current += usize::from(head.opcode.is_terminator());
         if inst.index() >= FORWARD {
-            return Err(crate::bitcode::unsupported("a function of 2^27 instructions"));
+            return Err(crate::bitcode::unsupported(
+                "a function of 2^27 instructions",
+            ));
         }
         if head.ty != Type::VOID {
             self.values.push(inst.into(), head.ty);
@@ -164,12 +170,16 @@ impl<'a> FunctionReader<'a> {
     }
 
     fn finish(&mut self) -> Result<()> {
-        if self.current == 0 || self.current != self.body.block_bound() || !self.bundles.is_empty() {
+        if self.current == 0 || self.current != self.body.block_bound() || !self.bundles.is_empty()
+        {
             return Err(corrupt("the function ends too early"));
         }
         let values = &self.values;
         let settle = |operand: &mut Value| -> Result<()> {
-            if let Some(id) = operand.as_inst().and_then(|it| it.index().checked_sub(FORWARD)) {
+            if let Some(id) = operand
+                .as_inst()
+                .and_then(|it| it.index().checked_sub(FORWARD))
+            {
                 *operand = values.get(id as u64)?.value;
             }
             Ok(())
@@ -177,7 +187,10 @@ impl<'a> FunctionReader<'a> {
         // A debug record marks the instruction after it, which there may not be.
         let bound = self.body.inst_bound();
         for &inst in self.unfinished.iter().filter(|inst| inst.index() < bound) {
-            self.body.operands_mut(inst).iter_mut().try_for_each(settle)?;
+            self.body
+                .operands_mut(inst)
+                .iter_mut()
+                .try_for_each(settle)?;
         }
         for record in self.body.debug_records_mut() {
             record.values.iter_mut().flatten().try_for_each(settle)?;
@@ -452,6 +465,8 @@ impl FunctionReader<'_> {
                 _ => break,
             }
         }
-        Ok(stored.block_addresses.get_or_init(|| Box::new(reader.block_addresses)))
+        Ok(stored
+            .block_addresses
+            .get_or_init(|| Box::new(reader.block_addresses)))
     }
 }

@@ -8,8 +8,7 @@ use crate::bitcode::corrupt;
 use crate::bitcode::stream::Fields;
 use crate::ir::{
     Comdat, ComdatInfo, ComdatSelection, Convention, DllStorage, FunctionInfo, Global, GlobalInfo,
-    GlobalKind, Linkage, Module, Name, TlsModel, UnnamedAddress, Value, VariableInfo,
-    Visibility,
+    GlobalKind, Linkage, Module, Name, TlsModel, UnnamedAddress, Value, VariableInfo, Visibility,
 };
 
 pub struct GlobalReader<'a> {
@@ -44,7 +43,8 @@ impl<'a> GlobalReader<'a> {
             code::GC => self.strategies.push(module.names.intern(fields.text())),
             code::COMDAT => {
                 let name = self.string(module, &mut fields)?.unwrap_or(Name::EMPTY);
-                let selection = known(fields.take()?, ComdatSelection::from_bitcode, "comdat kind")?;
+                let selection =
+                    known(fields.take()?, ComdatSelection::from_bitcode, "comdat kind")?;
                 (self.comdats).push(module.comdats.push(ComdatInfo { name, selection }));
             }
             code::VARIABLE | code::FUNCTION | code::ALIAS | code::IFUNC => {
@@ -58,7 +58,10 @@ impl<'a> GlobalReader<'a> {
                 };
                 let pointer_type = info.pointer_type;
                 let global = module.globals.add(&module.names, info).map_err(|holder| {
-                    corrupt(&format!("{} is declared twice", module.display_global(holder)))
+                    corrupt(&format!(
+                        "{} is declared twice",
+                        module.display_global(holder)
+                    ))
                 })?;
                 source.values.entries.push(super::values::Typed {
                     value: global.into(),

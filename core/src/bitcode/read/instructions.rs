@@ -69,7 +69,11 @@ impl FunctionReader<'_> {
             code::STORE | code::ATOMIC_STORE => {
                 let (address, value) = (self.typed(fields)?, self.typed(fields)?);
                 self.operands.extend([value.value, address.value]);
-                self.plain_access(Head::void(Opcode::Store), code == code::ATOMIC_STORE, record)?
+                self.plain_access(
+                    Head::void(Opcode::Store),
+                    code == code::ATOMIC_STORE,
+                    record,
+                )?
             }
             code::GEP => {
                 let flags = codes::decode_gep_flags(fields.take()?);
@@ -99,7 +103,8 @@ impl FunctionReader<'_> {
             }
             code::COMPARE => {
                 let ty = types.shaped_like(self.push_pair(fields)?, Type::I1);
-                let (opcode, predicate) = known(fields.take()?, codes::decode_predicate, "predicate")?;
+                let (opcode, predicate) =
+                    known(fields.take()?, codes::decode_predicate, "predicate")?;
                 let head = Head::new(opcode, ty).with(Flags::empty(), Detail::Compare(predicate));
                 head.flagged(record)
             }
@@ -148,7 +153,8 @@ impl FunctionReader<'_> {
                 self.operands.extend(operands);
                 while let Some(case) = fields.optional() {
                     let target = self.block(fields.take()?)?.into();
-                    self.operands.extend([self.values.constant(case)?.value, target]);
+                    self.operands
+                        .extend([self.values.constant(case)?.value, target]);
                 }
                 Head::void(Opcode::Switch)
             }
@@ -166,7 +172,11 @@ impl FunctionReader<'_> {
             }
             code::UNARY => {
                 let ty = self.push_typed(fields)?;
-                let opcode = known(fields.take()?, |it| (it == 0).then_some(Opcode::FNeg), "operation")?;
+                let opcode = known(
+                    fields.take()?,
+                    |it| (it == 0).then_some(Opcode::FNeg),
+                    "operation",
+                )?;
                 Head::new(opcode, ty).flagged(record)
             }
             code::FREEZE => Head::new(Opcode::Freeze, self.push_typed(fields)?),

@@ -24,7 +24,8 @@ impl Kinds {
         options: &ReadOptions,
     ) -> Result<()> {
         file.each_record(block, |_, mut fields, _| {
-            let id = usize::from(u16::try_from(fields.take()?).map_err(|_| corrupt("invalid kind"))?);
+            let id =
+                usize::from(u16::try_from(fields.take()?).map_err(|_| corrupt("invalid kind"))?);
             let name = module.names.intern(fields.text());
             self.0.resize(self.0.len().max(id + 1), None);
             self.0[id] = Some((name, options.keeps(name)));
@@ -55,7 +56,9 @@ impl Slot {
     pub fn node(self) -> Result<Metadata> {
         match self {
             Self::Node(node) => Ok(node),
-            _ => Err(corrupt("metadata of a function's own values is used out of place")),
+            _ => Err(corrupt(
+                "metadata of a function's own values is used out of place",
+            )),
         }
     }
 }
@@ -113,7 +116,9 @@ impl<'a> MetadataTable<'a> {
     /// The numbers of the metadata in a `!DIArgList`.
     pub fn list(&self, index: u32) -> Result<&[u64]> {
         let range = self.lists.get(index as usize);
-        Ok(&self.list_pool[range.ok_or_else(|| undefined("list", index.into()))?.clone()])
+        Ok(&self.list_pool[range
+            .ok_or_else(|| undefined("list", index.into()))?
+            .clone()])
     }
 
     /// The node that a field names, counting from 1. It may be defined later in the block.
@@ -189,7 +194,10 @@ impl<'a> MetadataTable<'a> {
         })?;
         if self.defined != self.inner.len() {
             let last = self.outer.len() + self.inner.len() - 1;
-            return Err(locate(undefined("metadata", last as u64), block.byte_offset()));
+            return Err(locate(
+                undefined("metadata", last as u64),
+                block.byte_offset(),
+            ));
         }
         Ok(listed)
     }
@@ -215,7 +223,9 @@ impl<'a> MetadataTable<'a> {
         }
         let mut lengths = Bits::new(lengths, 0);
         for _ in 0..count {
-            let string = text.split_off(..lengths.vbr(6) as usize).ok_or_else(invalid)?;
+            let string = text
+                .split_off(..lengths.vbr(6) as usize)
+                .ok_or_else(invalid)?;
             self.define(module, Node::String(module.names.intern(string)))?;
         }
         Ok(())
@@ -232,7 +242,9 @@ impl<'a> MetadataTable<'a> {
 
     fn define(&mut self, module: &Module, node: Node) -> Result<()> {
         if module.metadata.bound() >= crate::ir::Value::MAX_HANDLES / 2 {
-            return Err(crate::bitcode::unsupported("a module of 2^27 metadata nodes"));
+            return Err(crate::bitcode::unsupported(
+                "a module of 2^27 metadata nodes",
+            ));
         }
         match self.next_slot() {
             Slot::Node(reserved) => _ = module.metadata.define(*reserved, node),

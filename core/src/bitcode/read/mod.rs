@@ -367,5 +367,7 @@ fn unknown(what: &str, number: u64) -> Error {
 #[cold]
 fn too_deep(what: &str) -> Error {
     let limit = limits::NESTING;
-    unsupported(format!("{what} that holds itself or nests over {limit} deep"))
+    unsupported(format!(
+        "{what} that holds itself or nests over {limit} deep"
+    ))
 }

@@ -1,12 +1,14 @@
 //! The table of types. Typed pointers become opaque, which also breaks every valid cycle.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::{File, entry, locate, too_deep, undefined, unknown};
 use crate::bitcode::codes::types as code;
 use crate::bitcode::stream::{BlockRef, Fields};
 use crate::bitcode::{corrupt, unsupported};
-use crate::ir::{Module, Name, StructName, Type, TypeData};
+use crate::verify::rules;
+use crate::ir::{FunctionType, Module, Name, StructName, Type, TypeData};
 use crate::{Result, limits};
 
 #[derive(Default)]
@@ -107,75 +109,67 @@ impl Resolver<'_> {
         Ok(ty)
     }
 
-    fn resolve_all(&mut self, ids: &[u64], depth: usize) -> Result<Vec<Type>> {
+    fn resolve_all(&mut self, ids: &[u64], depth: usize) -> Result<Arc<[Type]>> {
         ids.iter().map(|&id| self.resolve(id, depth)).collect()
     }
 
     fn make(&mut self, record: &Record, depth: usize) -> Result<Type> {
         let mut fields = Fields(&self.pool[record.fields.clone()]);
-        let (module, types) = (self.module, &self.module.types);
-        Ok(match record.code {
-            code::VOID => Type::VOID,
-            code::HALF => Type::HALF,
-            code::BFLOAT => Type::BFLOAT,
-            code::FLOAT => Type::FLOAT,
-            code::DOUBLE => Type::DOUBLE,
-            code::FP80 => Type::FP80,
-            code::FP128 => Type::FP128,
-            code::PPC_FP128 => Type::PPC_FP128,
-            code::LABEL => Type::LABEL,
-            code::TOKEN => Type::TOKEN,
-            code::METADATA => Type::METADATA,
-            code::AMX => Type::AMX,
-            code::MMX => types.vector(Type::I64, 1),
-            code::INT => int(module, fields.take()?)?,
-            code::POINTER => pointer(module, fields.take()?)?,
+        let module = self.module;
+        let data = match record.code {
+            code::VOID => TypeData::Void,
+            code::HALF => TypeData::Half,
+            code::BFLOAT => TypeData::BFloat,
+            code::FLOAT => TypeData::Float,
+            code::DOUBLE => TypeData::Double,
+            code::FP80 => TypeData::Fp80,
+            code::FP128 => TypeData::Fp128,
+            code::PPC_FP128 => TypeData::PpcFp128,
+            code::LABEL => TypeData::Label,
+            code::TOKEN => TypeData::Token,
+            code::METADATA => TypeData::Metadata,
+            code::AMX => TypeData::Amx,
+            code::MMX => return Ok(module.types.vector(Type::I64, 1)),
+            code::INT => return int(module, fields.take()?),
+            code::POINTER => return pointer(module, fields.take()?),
             code::TYPED_POINTER => {
                 let _pointee = fields.take()?;
-                pointer(module, fields.or_zero())?
+                return pointer(module, fields.or_zero());
             }
-            code::ARRAY => {
-                let len = fields.take()?;
-                types.array(self.resolve(fields.take()?, depth)?, len)
-            }
-            code::VECTOR => {
-                let len = fields.take()?;
-                let element = self.resolve(fields.take()?, depth)?;
-                if !(1..=limits::VECTOR_LENGTH.into()).contains(&len) {
-                    return Err(unsupported(format!("a vector of {len} elements")));
-                }
-                if !(types.is_int(element) || types.is_pointer(element) || element.is_float()) {
-                    return Err(corrupt("the elements of a vector must be scalars"));
-                }
-                types.intern(TypeData::Vector {
-                    element,
-                    len: len as u32,
-                    scalable: fields.or_zero() != 0,
-                })
-            }
-            code::TUPLE | code::STRUCT => types.intern(TypeData::Struct {
+            code::ARRAY => TypeData::Array {
+                len: fields.take()?,
+                element: self.resolve(fields.take()?, depth)?,
+            },
+            code::VECTOR => TypeData::Vector {
+                len: fields.take()?.try_into().unwrap_or(u32::MAX),
+                element: self.resolve(fields.take()?, depth)?,
+                scalable: fields.or_zero() != 0,
+            },
+            code::TUPLE | code::STRUCT => TypeData::Struct {
                 name: (record.code == code::STRUCT).then_some(record.name),
                 packed: fields.take()? != 0,
-                fields: self.resolve_all(fields.0, depth)?.into(),
+                fields: self.resolve_all(fields.0, depth)?,
+            },
+            code::OPAQUE => TypeData::Opaque(record.name),
+            code::FUNCTION => TypeData::Function(FunctionType {
+                variadic: fields.take()? != 0,
+                result: self.resolve(fields.take()?, depth)?,
+                parameters: self.resolve_all(fields.0, depth)?,
             }),
-            code::OPAQUE => types.intern(TypeData::Opaque(record.name)),
-            code::FUNCTION => {
-                let variadic = fields.take()? != 0;
-                let result = self.resolve(fields.take()?, depth)?;
-                types.function(result, &self.resolve_all(fields.0, depth)?, variadic)
-            }
             code::TARGET => {
                 let count = fields.take()?;
-                types.intern(TypeData::Target {
+                TypeData::Target {
                     name: match record.name {
                         StructName::Named(name) => name,
                         StructName::Numbered(_) => Name::EMPTY,
                     },
-                    types: self.resolve_all(fields.take_many(count)?, depth)?.into(),
+                    types: self.resolve_all(fields.take_many(count)?, depth)?,
                     integers: fields.0.iter().map(|&field| field as u32).collect(),
-                })
+                }
             }
             other => return Err(unknown("kind of type", other.into())),
-        })
+        };
+        rules::check_type(module, &data).map_err(|message| corrupt(&message))?;
+        Ok(module.types.intern(data))
     }
 }

@@ -95,7 +95,8 @@ impl<'a> ValueTable<'a> {
 
     pub fn extent(&self, value: Value) -> Extent {
         let outer = || self.outer_extents?.get(&value);
-        let found = (value.as_interned()).and_then(|_| self.inner.extents.get(&value).or_else(outer));
+        let found =
+            (value.as_interned()).and_then(|_| self.inner.extents.get(&value).or_else(outer));
         found.copied().unwrap_or_default()
     }
 

@@ -22,7 +22,10 @@ impl Abbreviated {
         let Some((first, rest)) = fields.split_at_checked(scalars.len()) else {
             return false;
         };
-        scalars.iter().zip(first).all(|(&it, &field)| fits(it, field))
+        scalars
+            .iter()
+            .zip(first)
+            .all(|(&it, &field)| fits(it, field))
             && (rest.iter()).all(|&field| element.is_some_and(|it| fits(it, field)))
     }
 
@@ -177,7 +180,8 @@ impl Writer {
 
     /// Writes a record through the first of the abbreviations that it fits, if any.
     pub fn record_with_any(&mut self, abbreviations: &[Abbreviated], code: u32, fields: &[u64]) {
-        let fits = |it: &&Abbreviated| it.steps[0] == Encoding::Literal(code.into()) && it.fits(fields);
+        let fits =
+            |it: &&Abbreviated| it.steps[0] == Encoding::Literal(code.into()) && it.fits(fields);
         let Some(abbreviation) = abbreviations.iter().find(fits) else {
             return self.record(code, fields);
         };

@@ -23,13 +23,18 @@ pub fn push_words(module: &Module, value: Value, fields: &mut Vec<u64>) {
         Some(Constant::WideInt { words, .. }) => {
             fields.extend(words.iter().map(|&word| codes::encode_signed(word as i64)));
         }
-        _ => fields.push(codes::encode_signed(module.as_int(value).expect("an integer"))),
+        _ => fields.push(codes::encode_signed(
+            module.as_int(value).expect("an integer"),
+        )),
     }
 }
 
 impl Context<'_> {
     pub fn width_of(&self, integer: Value) -> u64 {
-        let bits = self.module.types.int_bits(self.module.constant_type(integer));
+        let bits = self
+            .module
+            .types
+            .int_bits(self.module.constant_type(integer));
         bits.expect("an integer").into()
     }
 
@@ -72,19 +77,25 @@ impl Context<'_> {
             Constant::Global(_) => unreachable!("a global has a record of its own"),
             &Constant::DsoLocalEquivalent(global) => address(code::DSO_LOCAL_EQUIVALENT, global),
             &Constant::NoCfi(global) => address(code::NO_CFI, global),
-            &Constant::BlockAddress { function, label } => match self.labels.get(&(function, label)) {
-                Some(&block) => {
-                    address(code::BLOCK_ADDRESS, function);
-                    fields.push(block);
-                    code::BLOCK_ADDRESS
+            &Constant::BlockAddress { function, label } => {
+                match self.labels.get(&(function, label)) {
+                    Some(&block) => {
+                        address(code::BLOCK_ADDRESS, function);
+                        fields.push(block);
+                        code::BLOCK_ADDRESS
+                    }
+                    // The block was unreachable and is gone. Any address but null will do.
+                    None => {
+                        let one = ids.id(Key::Constant(module.int(Type::I32, 1)));
+                        fields.extend([
+                            codes::encode_cast(Opcode::IntToPtr),
+                            ids.ty(Type::I32),
+                            one,
+                        ]);
+                        code::CAST
+                    }
                 }
-                // The block was unreachable and is gone. Any address but null will do.
-                None => {
-                    let one = ids.id(Key::Constant(module.int(Type::I32, 1)));
-                    fields.extend([codes::encode_cast(Opcode::IntToPtr), ids.ty(Type::I32), one]);
-                    code::CAST
-                }
-            },
+            }
             Constant::Int { .. } => {
                 push_words(module, value, fields);
                 code::INT
@@ -107,7 +118,8 @@ impl Context<'_> {
             }
             Constant::Data { ty, bytes } => {
                 let size = module.data_element_size(*ty).expect("an array of numbers");
-                let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, &it| word << 8 | u64::from(it));
+                let word =
+                    |bytes: &[u8]| bytes.iter().rfold(0, |word, &it| word << 8 | u64::from(it));
                 fields.extend(bytes.chunks(size).map(word));
                 if size == 1 { code::STRING } else { code::DATA }
             }
@@ -134,7 +146,10 @@ impl Context<'_> {
         fields: &mut Vec<u64>,
     ) -> u32 {
         let typed = |&operand: &Value| {
-            [ids.ty(self.module.constant_type(operand)), ids.id(Key::Constant(operand))]
+            [
+                ids.ty(self.module.constant_type(operand)),
+                ids.id(Key::Constant(operand)),
+            ]
         };
         let operands: smallvec::SmallVec<[_; 4]> = expression.operands.iter().map(typed).collect();
         let mut record = |code, values: &[u64]| {
@@ -144,23 +159,33 @@ impl Context<'_> {
         let opcode = expression.opcode;
         match (opcode, expression.detail, &operands[..]) {
             (_, Detail::Element(element), operands) => {
-                record(code::GEP, &[ids.ty(element), codes::encode_gep_flags(expression.flags)]);
+                record(
+                    code::GEP,
+                    &[ids.ty(element), codes::encode_gep_flags(expression.flags)],
+                );
                 let Some((low, high)) = expression.in_range else {
                     return record(code::GEP, operands.as_flattened());
                 };
-                record(code::GEP, &[64, codes::encode_signed(low), codes::encode_signed(high)]);
+                record(
+                    code::GEP,
+                    &[64, codes::encode_signed(low), codes::encode_signed(high)],
+                );
                 record(code::RANGED_GEP, operands.as_flattened())
             }
-            (_, Detail::Compare(predicate), &[[ty, left], [_, right]]) => {
-                record(code::COMPARE, &[ty, left, right, codes::encode_predicate(predicate)])
-            }
+            (_, Detail::Compare(predicate), &[[ty, left], [_, right]]) => record(
+                code::COMPARE,
+                &[ty, left, right, codes::encode_predicate(predicate)],
+            ),
             (Opcode::FNeg, _, &[[_, value]]) => record(code::UNARY, &[0, value]),
             (_, _, &[[ty, value]]) if opcode.is_cast() => {
                 record(code::CAST, &[codes::encode_cast(opcode), ty, value])
             }
             (_, _, &[[_, left], [_, right]]) if opcode.is_binary() => {
                 let flags = FlagBits::of(opcode).encode(expression.flags);
-                record(code::BINARY, &[codes::encode_binary(opcode), left, right, flags])
+                record(
+                    code::BINARY,
+                    &[codes::encode_binary(opcode), left, right, flags],
+                )
             }
             (Opcode::ExtractElement, _, both) => record(code::EXTRACT_ELEMENT, both.as_flattened()),
             (Opcode::Select, _, &[[_, condition], [_, if_true], [_, if_false]]) => {

@@ -41,7 +41,10 @@ impl Abbreviations {
             (code::CALL, &[Vbr(8), Fixed(18), ty, Vbr(12), Array, VALUE]),
             (code::PHI, &[ty, Array, Vbr(8)]),
             (code::SAME_LOCATION, &[]),
-            (code::LOCATION, &[Vbr(10), Vbr(6), Vbr(12), Vbr(12), ZERO, ZERO, ZERO]),
+            (
+                code::LOCATION,
+                &[Vbr(10), Vbr(6), Vbr(12), Vbr(12), ZERO, ZERO, ZERO],
+            ),
         ];
         out.describe_block(block::FUNCTION);
         let define = |(code, steps): (u32, &[Encoding])| {
@@ -152,7 +155,9 @@ impl<'a, I: Ids> FunctionWriter<'a, I> {
         (self.context).constant_block(&mut out, &mut self.ids, abbreviations, constants.copied());
         if !self.local_metadata.is_empty() {
             let records = self.local_metadata.iter();
-            out.block(block::METADATA, 2, |out| records.for_each(|it| out.record(it.0, &it.1)));
+            out.block(block::METADATA, 2, |out| {
+                records.for_each(|it| out.record(it.0, &it.1))
+            });
         }
         out.append(std::mem::take(&mut self.out));
         if I::IS_FINAL {
@@ -170,7 +175,9 @@ impl<'a, I: Ids> FunctionWriter<'a, I> {
             self.next_id += 1;
         }
         for inst in body.all_insts() {
-            body.operands(inst).iter().for_each(|&it| self.add_constant(it));
+            body.operands(inst)
+                .iter()
+                .for_each(|&it| self.add_constant(it));
         }
         let results = body.all_insts().filter(|&inst| body.ty(inst) != Type::VOID);
         for (inst, id) in results.zip(self.next_id as u32..) {
@@ -268,7 +275,8 @@ impl<'a, I: Ids> FunctionWriter<'a, I> {
         for field in [Field::Scope, Field::InlinedAt] {
             (self.fields).push(self.context.optional_node(node.node(field), &mut self.ids));
         }
-        (self.fields).extend([Field::IsImplicitCode, Field::AtomGroup, Field::AtomRank].map(number));
+        (self.fields)
+            .extend([Field::IsImplicitCode, Field::AtomGroup, Field::AtomRank].map(number));
         self.emit(code::LOCATION);
     }
 
@@ -281,7 +289,10 @@ impl<'a, I: Ids> FunctionWriter<'a, I> {
         match (record.kind, values) {
             _ if record.is_list => {
                 let gone = self.context.module.poison(Type::I1);
-                let ids = values.iter().map(|it| self.metadata_id(it.unwrap_or(gone))).collect();
+                let ids = values
+                    .iter()
+                    .map(|it| self.metadata_id(it.unwrap_or(gone)))
+                    .collect();
                 let list = self.add_local_metadata(metadata::ARGUMENT_LIST, ids);
                 self.fields.push(list);
             }
@@ -320,8 +331,9 @@ impl<'a, I: Ids> FunctionWriter<'a, I> {
         let values = (body.parameters().chain(body.all_insts()))
             .filter(|&inst| body.ty(inst) != Type::VOID)
             .filter_map(|inst| Some((name::VALUE, self.inst_ids[inst], body.name(inst)?)));
-        let blocks = (body.blocks())
-            .filter_map(|block| Some((name::BLOCK, self.block_ids[block], body.block_name(block)?)));
+        let blocks = (body.blocks()).filter_map(|block| {
+            Some((name::BLOCK, self.block_ids[block], body.block_name(block)?))
+        });
         let mut names = values.chain(blocks).peekable();
         if names.peek().is_none() {
             return;
@@ -339,7 +351,9 @@ impl<'a, I: Ids> FunctionWriter<'a, I> {
     fn attachments(&mut self, out: &mut Writer) {
         let body = self.body;
         let own = &self.context.module.globals[body.function()].attachments[..];
-        let others = (0..).zip(body.all_insts()).map(|(id, it)| (Some(id), body.attachments(it)));
+        let others = (0..)
+            .zip(body.all_insts())
+            .map(|(id, it)| (Some(id), body.attachments(it)));
         let owners = std::iter::once((None::<u64>, own)).chain(others);
         let mut owners = owners.filter(|(_, list)| !list.is_empty()).peekable();
         if owners.peek().is_none() {
@@ -348,7 +362,8 @@ impl<'a, I: Ids> FunctionWriter<'a, I> {
         out.block(block::ATTACHMENTS, 2, |out| {
             for (number, list) in owners {
                 self.fields.extend(number);
-                self.context.push_attachments(list, &mut self.ids, &mut self.fields);
+                self.context
+                    .push_attachments(list, &mut self.ids, &mut self.fields);
                 out.record(metadata::ATTACHMENT, &self.fields);
                 self.fields.clear();
             }

@@ -57,22 +57,37 @@ impl Context<'_> {
         match &info.kind {
             GlobalKind::Variable(variable) => {
                 let packed = space << 2 | 2 | u64::from(variable.is_constant);
-                fields.extend([packed, ids.optional(constant(variable.initializer)), linkage]);
+                fields.extend([
+                    packed,
+                    ids.optional(constant(variable.initializer)),
+                    linkage,
+                ]);
                 fields.extend(placement);
                 let is_external = variable.externally_initialized.into();
                 fields.extend([thread_local, unnamed, is_external, dll, comdat]);
-                let list = (module.attributes).with_function(AttributeList::EMPTY, variable.attributes);
+                let list =
+                    (module.attributes).with_function(AttributeList::EMPTY, variable.attributes);
                 fields.extend([ids.attributes(list), dso_local]);
                 fields.extend(partition);
                 let model = &module.names[variable.code_model.unwrap_or(Name::EMPTY)];
-                let model = codes::CODE_MODELS.iter().position(|it| it.as_bytes() == model);
-                fields.extend([variable.sanitizer_marks.into(), model.map_or(0, |it| it as u64 + 1)]);
+                let model = codes::CODE_MODELS
+                    .iter()
+                    .position(|it| it.as_bytes() == model);
+                fields.extend([
+                    variable.sanitizer_marks.into(),
+                    model.map_or(0, |it| it as u64 + 1),
+                ]);
                 code::VARIABLE
             }
             GlobalKind::Function(function) => {
                 let is_declaration = self.program.bodies.get(global).is_none().into();
                 let attributes = ids.attributes(function.attributes);
-                fields.extend([function.convention.0.into(), is_declaration, linkage, attributes]);
+                fields.extend([
+                    function.convention.0.into(),
+                    is_declaration,
+                    linkage,
+                    attributes,
+                ]);
                 fields.extend(placement);
                 let gc = ids.optional(function.gc.map(|name| Key::Named(Table::Strategies, name)));
                 let [prologue, prefix, personality] =

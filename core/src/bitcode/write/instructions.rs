@@ -39,7 +39,8 @@ impl<I: Ids> FunctionWriter<'_, I> {
             }
             (Opcode::ICmp | Opcode::FCmp, &[left, right]) => {
                 self.push_pair(left, right);
-                self.fields.push(codes::encode_predicate(body.predicate(inst)));
+                self.fields
+                    .push(codes::encode_predicate(body.predicate(inst)));
                 code::COMPARE
             }
             (_, &[left, right]) if opcode.is_binary() => {
@@ -58,7 +59,8 @@ impl<I: Ids> FunctionWriter<'_, I> {
                 self.push_type(ty);
                 for (value, block) in body.incoming(inst) {
                     let distance = self.next_id as i64 - self.value_id(value) as i64;
-                    (self.fields).extend([codes::encode_signed(distance), self.block_ids[block].into()]);
+                    (self.fields)
+                        .extend([codes::encode_signed(distance), self.block_ids[block].into()]);
                 }
                 code::PHI
             }
@@ -76,13 +78,25 @@ impl<I: Ids> FunctionWriter<'_, I> {
                 let inserts = opcode == Opcode::InsertValue;
                 let (values, indices) = operands.split_at(1 + usize::from(inserts));
                 self.push_all_typed(values);
-                (self.fields).extend(indices.iter().filter_map(|&index| module.as_unsigned(index)));
-                if inserts { code::INSERT_VALUE } else { code::EXTRACT_VALUE }
+                (self.fields).extend(
+                    indices
+                        .iter()
+                        .filter_map(|&index| module.as_unsigned(index)),
+                );
+                if inserts {
+                    code::INSERT_VALUE
+                } else {
+                    code::EXTRACT_VALUE
+                }
             }
             (Opcode::InsertElement | Opcode::ShuffleVector, &[first, second, third]) => {
                 self.push_pair(first, second);
                 self.push_typed(third);
-                if opcode == Opcode::ShuffleVector { code::SHUFFLE } else { code::INSERT_ELEMENT }
+                if opcode == Opcode::ShuffleVector {
+                    code::SHUFFLE
+                } else {
+                    code::INSERT_ELEMENT
+                }
             }
             (Opcode::Alloca, &[count]) => self.alloca(inst, count),
             (Opcode::CmpXchg, &[address, expected, new]) => {
@@ -98,7 +112,8 @@ impl<I: Ids> FunctionWriter<'_, I> {
             (Opcode::AtomicRmw, _) => {
                 let access = body.access(inst);
                 self.push_all_typed(operands);
-                self.fields.extend([access.operation as u64, has(Flags::VOLATILE)]);
+                self.fields
+                    .extend([access.operation as u64, has(Flags::VOLATILE)]);
                 self.push_ordering(access);
                 self.fields.push(codes::encode_align(access.align));
                 code::ATOMIC_RMW
@@ -128,10 +143,12 @@ impl<I: Ids> FunctionWriter<'_, I> {
             }
             (Opcode::LandingPad, _) => {
                 self.push_type(ty);
-                self.fields.extend([has(Flags::CLEANUP), operands.len() as u64]);
+                self.fields
+                    .extend([has(Flags::CLEANUP), operands.len() as u64]);
                 for &clause in operands {
                     let clause_type = &module.types[module.type_of(body, clause)];
-                    self.fields.push(matches!(clause_type, TypeData::Array { .. }).into());
+                    self.fields
+                        .push(matches!(clause_type, TypeData::Array { .. }).into());
                     self.push_typed(clause);
                 }
                 code::LANDING_PAD
@@ -155,7 +172,8 @@ impl<I: Ids> FunctionWriter<'_, I> {
     fn call(&mut self, inst: Inst) -> u32 {
         let (module, body) = (self.context.module, self.body);
         for bundle in body.bundles(inst) {
-            self.fields.push(self.ids.id(Key::Named(Table::Tags, bundle.tag)));
+            self.fields
+                .push(self.ids.id(Key::Named(Table::Tags, bundle.tag)));
             for &operand in bundle.operands {
                 if operand.as_metadata().is_some() {
                     self.fields.push(codes::BUNDLE_METADATA);
@@ -177,7 +195,9 @@ impl<I: Ids> FunctionWriter<'_, I> {
                 let packed = convention << 1 | call::EXPLICIT_TYPE | FlagBits::CALL.encode(flags);
                 match FlagBits::FAST_MATH.encode(flags) {
                     0 => self.fields.push(packed),
-                    fast_math => self.fields.extend([packed | call::HAS_FAST_MATH, fast_math]),
+                    fast_math => self
+                        .fields
+                        .extend([packed | call::HAS_FAST_MATH, fast_math]),
                 }
                 code::CALL
             }
@@ -214,9 +234,11 @@ impl<I: Ids> FunctionWriter<'_, I> {
         self.push_type(module.type_of(body, count));
         let (count, align) = (self.value_id(count), codes::encode_align(align));
         let flags = FlagBits::ALLOCA.encode(body.flags(inst)) | codes::ALLOCA_EXPLICIT_TYPE;
-        self.fields.extend([count, align & 0x1f | align >> 5 << 8 | flags]);
+        self.fields
+            .extend([count, align & 0x1f | align >> 5 << 8 | flags]);
         let space = module.types.address_space(body.ty(inst));
-        self.fields.extend(space.filter(|&it| it != 0).map(u64::from));
+        self.fields
+            .extend(space.filter(|&it| it != 0).map(u64::from));
         code::ALLOCA
     }
 
@@ -224,7 +246,8 @@ impl<I: Ids> FunctionWriter<'_, I> {
     fn plain_access(&mut self, inst: Inst, codes: [u32; 2]) -> u32 {
         let access = self.body.access(inst);
         let is_volatile = self.body.flags(inst).contains(Flags::VOLATILE);
-        self.fields.extend([codes::encode_align(access.align), is_volatile.into()]);
+        self.fields
+            .extend([codes::encode_align(access.align), is_volatile.into()]);
         if access.is_atomic() {
             self.push_ordering(access);
         }
@@ -233,7 +256,8 @@ impl<I: Ids> FunctionWriter<'_, I> {
 
     fn push_ordering(&mut self, access: Access) {
         let scope = Key::Named(Table::Scopes, access.scope.unwrap_or(Name::EMPTY));
-        self.fields.extend([access.ordering as u64, self.ids.id(scope)]);
+        self.fields
+            .extend([access.ordering as u64, self.ids.id(scope)]);
     }
 
     fn push_type(&mut self, ty: Type) {
@@ -242,7 +266,8 @@ impl<I: Ids> FunctionWriter<'_, I> {
 
     /// The distance back to `id`, which wraps at 32 bits.
     fn push_distance(&mut self, id: u64) {
-        self.fields.push((self.next_id.wrapping_sub(id) as u32).into());
+        self.fields
+            .push((self.next_id.wrapping_sub(id) as u32).into());
     }
 
     pub fn push_value(&mut self, value: Value) {
@@ -280,6 +305,7 @@ impl<I: Ids> FunctionWriter<'_, I> {
 
     fn push_blocks(&mut self, blocks: &[Value]) {
         let blocks = blocks.iter().filter_map(|block| block.as_block());
-        self.fields.extend(blocks.map(|block| u64::from(self.block_ids[block])));
+        self.fields
+            .extend(blocks.map(|block| u64::from(self.block_ids[block])));
     }
 }

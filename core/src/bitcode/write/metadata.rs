@@ -17,7 +17,9 @@ impl Context<'_> {
         if let strings @ [_, ..] = ids.keys(Table::Strings) {
             let texts = strings.iter().map(|key| &self.module.names[key.name()]);
             let mut lengths = Writer::default();
-            texts.clone().for_each(|text| lengths.vbr(text.len() as u64, 6));
+            texts
+                .clone()
+                .for_each(|text| lengths.vbr(text.len() as u64, 6));
             let mut blob = lengths.finish();
             let header = [strings.len() as u64, blob.len() as u64];
             texts.for_each(|text| blob.extend_from_slice(text));
@@ -25,7 +27,11 @@ impl Context<'_> {
             out.blob(&abbreviation, &header, &blob);
         }
         let mut fields = Vec::new();
-        for &key in ids.keys(Table::Wrapped).iter().chain(ids.keys(Table::Nodes)) {
+        for &key in ids
+            .keys(Table::Wrapped)
+            .iter()
+            .chain(ids.keys(Table::Nodes))
+        {
             let code = self.describe(key, ids, &mut fields);
             out.record(code, &fields);
         }
@@ -56,7 +62,10 @@ impl Context<'_> {
 
     pub fn push_attachments(&self, list: &[Attachment], ids: &mut impl Ids, fields: &mut Vec<u64>) {
         for &Attachment { kind, node } in list {
-            fields.extend([ids.id(Key::Named(Table::Kinds, kind)), self.node_id(node, ids)]);
+            fields.extend([
+                ids.id(Key::Named(Table::Kinds, kind)),
+                self.node_id(node, ids),
+            ]);
         }
     }
 
@@ -84,7 +93,11 @@ impl Context<'_> {
                 Node::Debug(node) => self.debug_record(node, ids, fields),
                 Node::Tuple { distinct, members } => {
                     fields.extend(members.iter().map(|&it| self.optional_node(it, ids)));
-                    if *distinct { code::DISTINCT_TUPLE } else { code::TUPLE }
+                    if *distinct {
+                        code::DISTINCT_TUPLE
+                    } else {
+                        code::TUPLE
+                    }
                 }
                 _ => unreachable!("strings and constants have keys of their own"),
             },
@@ -109,7 +122,13 @@ impl Context<'_> {
         layout.code
     }
 
-    fn push_place(&self, node: &DebugNode, place: &Place, ids: &mut impl Ids, fields: &mut Vec<u64>) {
+    fn push_place(
+        &self,
+        node: &DebugNode,
+        place: &Place,
+        ids: &mut impl Ids,
+        fields: &mut Vec<u64>,
+    ) {
         let operand = node.operands[place.position];
         let number = || node.number(place.spec.field);
         let wide = match operand {
@@ -135,7 +154,9 @@ impl Context<'_> {
             (Coding::Language, _) => (node.number(Field::SourceLanguageName))
                 .map_or(number().unwrap_or(0), |name| name | LANGUAGE_IS_NAME),
             (Coding::PointerAuthentication, _) => (POINTER_AUTHENTICATION.iter())
-                .fold(0, |all, &(part, shift, _)| all | node.number(part).unwrap_or(0) << shift),
+                .fold(0, |all, &(part, shift, _)| {
+                    all | node.number(part).unwrap_or(0) << shift
+                }),
             (Coding::Width, _) => self.width_of(wide),
             (Coding::Words, _) => return push_words(self.module, wide, fields),
             (Coding::CountedWords, _) => {

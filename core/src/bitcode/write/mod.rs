@@ -124,7 +124,10 @@ impl Context<'_> {
         if !module.assembly.is_empty() {
             out.text(module::ASSEMBLY, &[], &module.assembly);
         }
-        for (code, table) in [(module::SECTION, Table::Sections), (module::GC, Table::Strategies)] {
+        for (code, table) in [
+            (module::SECTION, Table::Sections),
+            (module::GC, Table::Strategies),
+        ] {
             (ids.keys(table).iter()).for_each(|key| out.text(code, &[], name(key)));
         }
         self.global_records(ids, strings, |code, fields| out.record(code, fields));
@@ -137,9 +140,14 @@ impl Context<'_> {
             }
         });
         out.block(block::METADATA, 3, |out| self.metadata_table(out, ids));
-        for (id, table) in [(block::BUNDLE_TAGS, Table::Tags), (block::SYNC_SCOPES, Table::Scopes)] {
+        for (id, table) in [
+            (block::BUNDLE_TAGS, Table::Tags),
+            (block::SYNC_SCOPES, Table::Scopes),
+        ] {
             if let keys @ [_, ..] = ids.keys(table) {
-                out.block(id, 2, |out| keys.iter().for_each(|key| out.text(ENTRY, &[], name(key))));
+                out.block(id, 2, |out| {
+                    keys.iter().for_each(|key| out.text(ENTRY, &[], name(key)))
+                });
             }
         }
     }

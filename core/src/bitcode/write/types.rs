@@ -52,7 +52,9 @@ impl Context<'_> {
             TypeData::Metadata => code::METADATA,
             TypeData::Amx => code::AMX,
             &TypeData::Int { bits } => record(code::INT, &[bits.into()], &[]),
-            &TypeData::Pointer { address_space } => record(code::POINTER, &[address_space.into()], &[]),
+            &TypeData::Pointer { address_space } => {
+                record(code::POINTER, &[address_space.into()], &[])
+            }
             &TypeData::Array { element, len } => record(code::ARRAY, &[len], &[element]),
             &TypeData::Vector {
                 element,
@@ -66,10 +68,18 @@ impl Context<'_> {
                 name,
                 packed,
                 fields,
-            } => record(name.map_or(code::TUPLE, |_| code::STRUCT), &[(*packed).into()], fields),
+            } => record(
+                name.map_or(code::TUPLE, |_| code::STRUCT),
+                &[(*packed).into()],
+                fields,
+            ),
             TypeData::Opaque(_) => record(code::OPAQUE, &[0], &[]),
             TypeData::Function(function) => {
-                record(code::FUNCTION, &[function.variadic.into()], &[function.result]);
+                record(
+                    code::FUNCTION,
+                    &[function.variadic.into()],
+                    &[function.result],
+                );
                 record(code::FUNCTION, &[], &function.parameters)
             }
             TypeData::Target {
@@ -82,11 +92,20 @@ impl Context<'_> {
         }
     }
 
-    pub fn list_record(&self, list: AttributeList, ids: &mut impl Ids, fields: &mut Vec<u64>) -> u32 {
+    pub fn list_record(
+        &self,
+        list: AttributeList,
+        ids: &mut impl Ids,
+        fields: &mut Vec<u64>,
+    ) -> u32 {
         let list = &self.module.attributes[list];
-        let sets = [list.function, list.result].into_iter().chain(list.parameters.iter().copied());
+        let sets = [list.function, list.result]
+            .into_iter()
+            .chain(list.parameters.iter().copied());
         let places = std::iter::once(codes::FUNCTION_PLACE as u32).chain(0..);
-        let groups = places.zip(sets).filter(|&(_, set)| set != AttributeSet::EMPTY);
+        let groups = places
+            .zip(sets)
+            .filter(|&(_, set)| set != AttributeSet::EMPTY);
         fields.extend(groups.map(|(place, set)| ids.optional(Some(Key::Group(place, set)))));
         attribute::LIST
     }
