@@ -1,9 +1,10 @@
 //! One module, from its input to its output.
 
-use crate::pending::{bitcode, codegen, text};
+use crate::pending::codegen;
 use sheaf_codegen::code::Code;
 use sheaf_core::ir::{Body, Global, Linkage, Module, Program};
 use sheaf_core::read::{BodySource, ReadOptions};
+use sheaf_core::{bitcode, text};
 
 use crate::input::Form;
 use crate::pipeline::{Faults, Run, Unit, Worker};
@@ -98,7 +99,7 @@ fn translate(mut unit: Unit<'_>, options: &Options) -> Result<Vec<u8>, Faults> {
             let program = Program { module, bodies };
             let output = worker.on_module("write", || match options.emit {
                 Emit::Text => Ok(text::print(&program).into()),
-                _ => Ok(bitcode::write(&program)?),
+                _ => Ok(bitcode::write(&program)),
             })?;
             dispose(program.bodies, options);
             (program.module, output)

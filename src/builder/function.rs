@@ -7,10 +7,10 @@ use std::cell::{RefCell, RefMut};
 use std::ops::{Deref, DerefMut};
 use std::panic::Location;
 
-use crate::pending::verify;
 use bumpalo::Bump;
 use sheaf_core::ir::{self, Align, Body, Detail, Global, Inst, Opcode};
 use sheaf_core::store::Handle;
+use sheaf_core::verify;
 use sheaf_core::{Error, ErrorKind, Origin};
 use sheaf_passes::{Callees, Context, Pass, Summary};
 

@@ -6,11 +6,11 @@
 
 use std::borrow::Cow;
 
-use crate::pending::verify;
 use bumpalo::Bump;
 use sheaf_core::ir::{AttributeKind, Body, Global, Module, Program};
 use sheaf_core::read::BodySource;
 use sheaf_core::store::{Column, Handle, Sparse};
+use sheaf_core::verify;
 use sheaf_passes::{Callees, Context, ModulePass, Pass, Summary};
 use sheaf_scheduler::{Finished, Plan, Task, Weight, largest_first};
 

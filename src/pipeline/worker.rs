@@ -3,9 +3,9 @@
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::pending::verify;
 use bumpalo::Bump;
 use sheaf_core::ir::{Body, Global, Module};
+use sheaf_core::verify;
 use sheaf_core::{Error, ErrorKind, Origin};
 use sheaf_passes::{Callees, Context, Pass};
 

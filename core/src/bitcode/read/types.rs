@@ -7,8 +7,8 @@ use super::{File, entry, locate, too_deep, undefined, unknown};
 use crate::bitcode::codes::types as code;
 use crate::bitcode::stream::{BlockRef, Fields};
 use crate::bitcode::{corrupt, unsupported};
-use crate::verify::rules;
 use crate::ir::{FunctionType, Module, Name, StructName, Type, TypeData};
+use crate::verify::rules;
 use crate::{Result, limits};
 
 #[derive(Default)]
