@@ -41,7 +41,7 @@ pub use sheaf_core::ErrorKind;
 pub use sheaf_core::ir::GcStrategy;
 pub use sheaf_passes::Options as PassOptions;
 pub use sheaf_runtime as runtime;
-pub use target::host_features;
+pub use target::features_of;
 
 /// What a pass of your own works with. See [`Pipeline::add`].
 pub mod pass {

@@ -61,8 +61,16 @@ pub(crate) fn add_function_attributes(module: &mut Module, added: &[(String, Str
     }
 }
 
-/// The extensions of the processor that this runs on, as for `-mcpu=native`.
-pub fn host_features() -> Features {
+/// The extensions of a processor, by its name in `-mcpu`. `native` is the one that this runs on.
+pub fn features_of(cpu: &str) -> Result<Features, crate::Error> {
+    let unknown = || crate::Error::new(format_args!("`{cpu}` is no x86-64 processor"));
+    match cpu {
+        "native" => Ok(host_features()),
+        _ => Features::of_cpu(cpu).ok_or_else(unknown),
+    }
+}
+
+pub(crate) fn host_features() -> Features {
     macro_rules! detect {
         ($($feature:ident $name:tt)+) => {
             [$((Features::$feature, is_x86_feature_detected!($name))),+]

@@ -1,9 +1,7 @@
 //! The flags that several commands share.
 
 use clap::{Args, ValueEnum};
-use sheaf::{
-    CodeModel, Error, Features, FramePointer, Level, Options, RelocationModel, StackMapFormats,
-};
+use sheaf::{CodeModel, Error, FramePointer, Level, Options, RelocationModel, StackMapFormats};
 
 /// What `opt --version` and `llc --version` print. Build tools look for LLVM's version in it.
 pub const TOOL_VERSION: &str = concat!(
@@ -124,12 +122,8 @@ impl TargetFlags {
             return Err(Error::new(format_args!("-mattr={item} is not supported")));
         }
         let code = &mut options.code;
-        code.features = match self.mcpu.as_deref().unwrap_or_default() {
-            "native" => sheaf::host_features(),
-            name => Features::of_cpu(name)
-                .ok_or_else(|| Error::new(format_args!("-mcpu={name} is no x86-64 processor")))?,
-        }
-        .adjusted(&features);
+        let cpu = self.mcpu.as_deref().unwrap_or_default();
+        code.features = sheaf::features_of(cpu)?.adjusted(&features);
         code.relocation_model = match self.relocation_model {
             None => code.relocation_model,
             Some(RelocationFlag::Static) => RelocationModel::Static,

@@ -42,7 +42,7 @@ pub struct Jit {
 impl Default for Jit {
     fn default() -> Self {
         let mut options = Options::default();
-        options.code.features = crate::host_features();
+        options.code.features = crate::target::host_features();
         Self::new(options)
     }
 }
