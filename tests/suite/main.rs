@@ -1,4 +1,8 @@
 //! Every test of the root package, in one binary so that it is linked once. See `tests/README.md`.
 
+mod builder;
 mod cases;
+mod commands;
 mod harness;
+mod jit;
+mod library;
