@@ -1,6 +1,6 @@
 //! The parts that have not arrived yet. Each goes when its real one is there.
 
-use sheaf_core::ir::{Body, Global, Module};
+use sheaf_core::ir::{Body, Module};
 use sheaf_core::{Error, Origin, Result};
 
 fn missing<T>(what: &str) -> Result<T> {
