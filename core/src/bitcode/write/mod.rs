@@ -38,6 +38,10 @@ pub fn write(program: &Program) -> Vec<u8> {
     };
 
     let mut own = Uses::default();
+    // These two scopes have fixed numbers.
+    for scope in [Name::SINGLE_THREAD, Name::EMPTY] {
+        own.id(Key::Named(Table::Scopes, scope));
+    }
     context.global_records(&mut own, &mut StringTable::default(), |_, _| {});
     context.listed_metadata(&mut own, |_, _| {});
     let uses: Vec<Uses> = (bodies.par_iter().map(|body| function::uses(&context, body))).collect();
