@@ -1,0 +1,2 @@
+; command: llc
+target datalayout = "e-p:32:32"
