@@ -2,13 +2,13 @@
 
 use crate::pending::codegen;
 use sheaf_codegen::code::Code;
-use sheaf_core::ir::{Body, Global, Linkage, Module, Program};
+use sheaf_core::ir::{Bodies, Body, Global, Linkage, Module, Program};
 use sheaf_core::read::{BodySource, ReadOptions};
-use sheaf_core::{bitcode, text};
+use sheaf_core::{ErrorKind, bitcode, text};
 
 use crate::input::Form;
 use crate::pipeline::{Faults, Run, Unit, Worker};
-use crate::{Emit, Error, Input, Options, files, target};
+use crate::{Emit, Error, Input, Options, Pipeline, files, target};
 
 /// Compiles one module and returns the bytes that [`Options::emit`] asks for.
 ///
@@ -43,39 +43,60 @@ pub(crate) fn compile_with(
             return translate(unit, options).map_err(|it| Error::locate(&name, &[], it.0));
         }
     };
-    let is_bitcode = bitcode::is_bitcode(&bytes);
-    let opened = Worker::new(options).on_module("open", || open(&bytes, is_bitcode, options));
-    let result = opened.and_then(|(mut module, source)| {
-        adjust(&mut module);
-        let program = Program {
-            module,
-            bodies: Default::default(),
+    let (is_code, has_passes) = (options.emit.is_code(), !options.pipeline.is_empty());
+    let wanted = ReadOptions {
+        local_names: !is_code && (has_passes || options.emit != Emit::Nothing),
+        optimizer_metadata: !is_code || has_passes,
+    };
+    let result = read_and_translate(&bytes, &wanted, options, adjust).map_err(|mut faults| {
+        if !wanted.local_names && faults.0.iter().all(|it| it.kind() == ErrorKind::Malformed) {
+            faults = faults_with_names(&bytes, options).unwrap_or(faults);
+        }
+        let text: &[u8] = if bitcode::is_bitcode(&bytes) {
+            &[]
+        } else {
+            &bytes
         };
-        let unread = Some(&*source);
-        let result = translate(Unit { program, unread }, options);
-        dispose(source, options);
-        result
+        Error::locate(&name, text, faults.0)
     });
-    let text: &[u8] = if is_bitcode { &[] } else { &bytes };
-    let result = result.map_err(|faults| Error::locate(&name, text, faults.0));
     dispose(bytes, options);
+    result
+}
+
+/// Names cost time and serve only messages, so a faulty module is verified again with them.
+fn faults_with_names(bytes: &[u8], options: &Options) -> Option<Faults> {
+    let options = Options {
+        emit: Emit::Nothing,
+        pipeline: Pipeline::default(),
+        ..options.clone()
+    };
+    read_and_translate(bytes, &ReadOptions::EVERYTHING, &options, |_| {}).err()
+}
+
+fn read_and_translate(
+    bytes: &[u8],
+    wanted: &ReadOptions,
+    options: &Options,
+    adjust: impl FnOnce(&mut Module),
+) -> Result<Vec<u8>, Faults> {
+    let (mut module, source) = Worker::new(options).on_module("open", || open(bytes, wanted))?;
+    adjust(&mut module);
+    let (bodies, unread) = (Bodies::default(), Some(&*source));
+    let program = Program { module, bodies };
+    let result = translate(Unit { program, unread }, options);
+    dispose(source, options);
     result
 }
 
 fn open<'a>(
     bytes: &'a [u8],
-    is_bitcode: bool,
-    options: &Options,
+    wanted: &ReadOptions,
 ) -> Result<(Module, Box<dyn BodySource + 'a>), Faults> {
-    let wanted = ReadOptions {
-        local_names: matches!(options.emit, Emit::Text | Emit::Bitcode),
-        optimizer_metadata: !options.emit.is_code() || !options.pipeline.is_empty(),
-    };
-    Ok(if is_bitcode {
-        let (module, source) = bitcode::open(bytes, &wanted)?;
+    Ok(if bitcode::is_bitcode(bytes) {
+        let (module, source) = bitcode::open(bytes, wanted)?;
         (module, Box::new(source))
     } else {
-        let (module, source) = text::open(bytes, &wanted)?;
+        let (module, source) = text::open(bytes, wanted)?;
         (module, Box::new(source))
     })
 }
@@ -107,18 +128,12 @@ fn translate(mut unit: Unit<'_>, options: &Options) -> Result<Vec<u8>, Faults> {
         Emit::Object | Emit::Assembly => {
             let (module, functions) = run.through(generate)?;
             let functions = functions.into_iter().flatten().collect();
-            let output = worker.on_module("write", || match options.emit {
-                Emit::Object => Ok(sheaf_codegen::elf::write(
-                    &module,
-                    functions,
-                    &options.code,
-                )?),
-                _ => Ok(sheaf_codegen::assembly::print(
-                    &module,
-                    functions,
-                    &options.code,
-                )?),
-            })?;
+            let write = match options.emit {
+                Emit::Object => sheaf_codegen::elf::write,
+                _ => sheaf_codegen::assembly::print,
+            };
+            let write = || Ok(write(&module, functions, &options.code)?);
+            let output = worker.on_module("write", write)?;
             (module, output)
         }
     };

@@ -39,10 +39,9 @@ impl Compiler for Cranelift {
         let function = module
             .declare_function("mix", Linkage::Export, signature)
             .unwrap();
-        build(
-            FunctionBuilder::new(&mut self.context.func, &mut self.builder_context),
-            steps,
-        );
+        let mut builder = FunctionBuilder::new(&mut self.context.func, &mut self.builder_context);
+        build(&mut builder, steps);
+        builder.finalize(self.isa.frontend_config());
         module.define_function(function, &mut self.context).unwrap();
         module.finalize_definitions().unwrap();
         let address = module.get_finalized_function(function);
@@ -55,13 +54,13 @@ impl Compiler for Cranelift {
     }
 }
 
-fn build(mut b: FunctionBuilder, steps: &[Step]) {
+fn build(b: &mut FunctionBuilder, steps: &[Step]) {
     let [entry, top, done] = [(); 3].map(|()| b.create_block());
     b.append_block_params_for_function_params(entry);
     b.switch_to_block(entry);
     b.seal_block(entry);
     let (memory, rounds) = (b.block_params(entry)[0], b.block_params(entry)[1]);
-    let flags = MemFlags::trusted();
+    let flags = MemFlagsData::trusted();
     let load =
         |b: &mut FunctionBuilder, word: usize| b.ins().load(I64, flags, memory, 8 * word as i32);
     let v: [_; VARIABLES] = std::array::from_fn(|index| {
@@ -86,22 +85,22 @@ fn build(mut b: FunctionBuilder, steps: &[Step]) {
             }
             Step::Load(to, word) => {
                 let old = b.use_var(v[to]);
-                let (scaled, loaded) = (b.ins().imul_imm(old, 0x9e37_79b1), load(&mut b, word));
+                let (scaled, loaded) = (b.ins().imul_imm_s(old, 0x9e37_79b1), load(b, word));
                 let sum = b.ins().iadd(scaled, loaded);
                 b.def_var(v[to], sum);
             }
             Step::Store(from, word) => {
                 let value = b.use_var(v[from]);
-                let shifted = b.ins().ushr_imm(value, 7);
+                let shifted = b.ins().ushr_imm_s(value, 7);
                 b.ins().store(flags, shifted, memory, 8 * word as i32);
             }
             Step::Sometimes(test, to, word) => {
                 let (then, join, tested) = (b.create_block(), b.create_block(), b.use_var(v[test]));
-                let low = b.ins().band_imm(tested, 255);
+                let low = b.ins().band_imm_s(tested, 255);
                 b.ins().brif(low, join, &[], then, &[]);
                 b.switch_to_block(then);
                 b.seal_block(then);
-                let (old, loaded) = (b.use_var(v[to]), load(&mut b, word));
+                let (old, loaded) = (b.use_var(v[to]), load(b, word));
                 let sum = b.ins().iadd(old, loaded);
                 b.def_var(v[to], sum);
                 b.ins().jump(join, &[]);
@@ -111,7 +110,7 @@ fn build(mut b: FunctionBuilder, steps: &[Step]) {
         }
     }
     let old = b.use_var(count);
-    let left = b.ins().iadd_imm(old, -1);
+    let left = b.ins().iadd_imm_s(old, -1);
     b.def_var(count, left);
     b.ins().brif(left, top, &[], done, &[]);
     b.seal_block(top);
@@ -120,5 +119,4 @@ fn build(mut b: FunctionBuilder, steps: &[Step]) {
     let values = v.map(|it| b.use_var(it));
     let sum = values.into_iter().reduce(|sum, it| b.ins().iadd(sum, it));
     b.ins().return_(sum.as_slice());
-    b.finalize();
 }
