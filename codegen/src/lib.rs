@@ -6,6 +6,7 @@ pub mod constants;
 mod dwarf;
 pub mod elf;
 mod image;
+pub mod legalize;
 pub mod machine;
 mod options;
 pub mod regalloc;
