@@ -3,17 +3,23 @@
 //! A function pass sees its own body, the shared module, and those callees that the scheduler
 //! guarantees to be finished. It starts from a swept, valid body; [`FunctionPass::apply`] sweeps after it.
 
+mod checks;
 mod dead_globals;
+mod deopt;
 pub mod edit;
 pub mod fold;
+mod gc;
+mod inline;
 mod options;
 mod registry;
+mod summary;
 
 use bumpalo::Bump;
 pub use options::Options;
 pub use registry::PASSES;
 use sheaf_core::Result;
-use sheaf_core::ir::{Body, Global, Module, Program};
+use sheaf_core::ir::{Body, Module, Program};
+pub use summary::{Callees, Demand, Summary};
 
 /// One row of [`PASSES`].
 #[derive(Clone, Copy, Debug)]
@@ -65,25 +71,4 @@ pub struct Context<'a> {
     pub callees: &'a dyn Callees,
     /// Scratch memory, which is reset between passes.
     pub arena: &'a Bump,
-}
-
-/// The other functions that the one in hand may see. The answers never depend on timing.
-pub trait Callees {
-    /// `None` for a declaration, and for a function that is not sure to be finished.
-    fn summary(&self, function: Global) -> Option<&Summary>;
-}
-
-/// What a function publishes when it is optimized, before polls are placed in it.
-#[derive(Debug, Default)]
-pub struct Summary {
-    /// A frozen copy, if the function may be inlined.
-    pub body: Option<Body>,
-}
-
-impl Summary {
-    pub fn of(_context: &Context<'_>, body: &Body) -> Self {
-        Self {
-            body: Some(body.clone()),
-        }
-    }
 }

@@ -1,9 +1,50 @@
 //! Every pass, by name.
 
-use crate::{ModulePass, Pass};
+use sheaf_core::Result;
+use sheaf_core::ir::{Body, Program};
+
+use crate::{Context, FunctionPass, ModulePass, Options, Pass};
+use crate::{deopt, gc, inline};
 
 /// The passes that a pipeline can name. Those that LLVM has too carry LLVM's name.
-pub const PASSES: &[Pass] = &[Pass::Module(ModulePass {
-    name: "globaldce",
-    run: crate::dead_globals::run,
-})];
+#[rustfmt::skip]
+pub const PASSES: &[Pass] = &[
+    // Inlining.
+    bottom_up("inline", inline::inline_profitable),
+    bottom_up("inline-marked", inline::inline_marked),
+    bottom_up("always-inline", inline::inline_always),
+    // Deoptimization.
+    function("lower-guard-intrinsic", deopt::lower::lower_guards),
+    function("make-guards-explicit", deopt::lower::make_guards_explicit),
+    function("lower-widenable-condition", deopt::lower::lower_widenable_conditions),
+    function("lower-deoptimize", deopt::lower::lower_deoptimizations),
+    // Safepoints.
+    function("place-polls", gc::polls::place_polls),
+    function("place-safepoints", gc::polls::place_safepoints),
+    function("remove-redundant-polls", gc::redundant_polls::run),
+    function("mark-safepoints", gc::mark::run),
+    module("rewrite-statepoints-for-gc", gc::statepoints::run),
+    module("verify<safepoint-ir>", gc::statepoints::verify::run),
+    // The whole program.
+    module("globaldce", crate::dead_globals::run),
+];
+
+const fn function(name: &'static str, run: fn(&Context<'_>, &mut Body) -> Result<()>) -> Pass {
+    Pass::Function(FunctionPass {
+        name,
+        run,
+        reads_callees: false,
+    })
+}
+
+const fn bottom_up(name: &'static str, run: fn(&Context<'_>, &mut Body) -> Result<()>) -> Pass {
+    Pass::Function(FunctionPass {
+        name,
+        run,
+        reads_callees: true,
+    })
+}
+
+const fn module(name: &'static str, run: fn(&mut Program, &Options) -> Result<()>) -> Pass {
+    Pass::Module(ModulePass { name, run })
+}

@@ -9,7 +9,8 @@ use clap::{Args, ValueEnum};
 use sheaf::{Emit, Error, Input, Options};
 
 use super::Status;
-use super::flags::{LevelFlag, PassFlags, TargetFlags};
+use super::flags::{LevelFlag, TargetFlags};
+use super::pass_flags::PassFlags;
 use super::progress::{MessageFormat, Progress};
 use super::session::{SessionFlags, has_ir_extension, output_beside};
 

@@ -173,20 +173,3 @@ impl TargetFlags {
         Ok(())
     }
 }
-
-#[derive(Args)]
-#[command(next_help_heading = "Passes")]
-pub struct PassFlags {
-    /// Switches passes off by name
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    disable_pass: Vec<String>,
-}
-
-impl PassFlags {
-    pub fn apply(self, options: &mut Options) -> Result<(), Error> {
-        for name in &self.disable_pass {
-            options.pipeline.disable(name)?;
-        }
-        Ok(())
-    }
-}

@@ -5,6 +5,7 @@ mod dialect;
 mod flags;
 mod llc;
 mod opt;
+mod pass_flags;
 mod progress;
 mod run;
 mod session;

@@ -7,7 +7,8 @@ use clap::Args;
 use sheaf::{Emit, Error, Input, Options, Pipeline};
 
 use super::Status;
-use super::flags::{LevelFlag, PassFlags, TOOL_VERSION, TargetFlags};
+use super::flags::{LevelFlag, TOOL_VERSION, TargetFlags};
+use super::pass_flags::PassFlags;
 use super::session::SessionFlags;
 
 #[derive(Args)]

@@ -8,7 +8,8 @@ use clap::Args;
 use sheaf::{Error, Input, Jit, Loaded, Options};
 
 use super::Status;
-use super::flags::{LevelFlag, PassFlags, TargetFlags};
+use super::flags::{LevelFlag, TargetFlags};
+use super::pass_flags::PassFlags;
 use super::session::SessionFlags;
 
 #[derive(Args)]

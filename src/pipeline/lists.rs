@@ -5,22 +5,31 @@
 //! summary. A module pass waits for all functions, so each one costs parallelism.
 
 /// `default<O0>`, and the start of `sheaf compile -O0`.
-pub const QUICK: &[&str] = &[];
+pub const QUICK: &[&str] = &["inline-marked"];
 
 /// `default<O2>`, and the start of `sheaf compile`.
-pub const OPTIMIZE: &[&str] = &["globaldce"];
+pub const OPTIMIZE: &[&str] = &["inline", "globaldce"];
 
 /// The rest of `sheaf compile -O0`, which runs together with code generation.
-pub const LOWER_QUICKLY: &[&str] = &[];
+pub const LOWER_QUICKLY: &[&str] = &[
+    "lower-guard-intrinsic",
+    "lower-widenable-condition",
+    "place-polls",
+];
 
 /// The rest of `sheaf compile`, which runs together with code generation.
-pub const LOWER: &[&str] = &[];
+pub const LOWER: &[&str] = &[
+    "lower-guard-intrinsic",
+    "lower-widenable-condition",
+    "remove-redundant-polls",
+    "place-polls",
+];
 
 /// Ends `sheaf compile` when it generates code: the back end then finds the live references.
-pub const MARK_SAFEPOINTS: &[&str] = &[];
+pub const MARK_SAFEPOINTS: &[&str] = &["mark-safepoints"];
 
 /// Ends `sheaf compile` when it writes IR, in which safepoints have to be spelled out.
-pub const WRITE_SAFEPOINTS: &[&str] = &[];
+pub const WRITE_SAFEPOINTS: &[&str] = &["rewrite-statepoints-for-gc"];
 
 /// Runs before any code generation, that of `sheaf llc` too.
 pub const BEFORE_CODE: &[&str] = &[];

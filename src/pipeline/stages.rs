@@ -11,7 +11,7 @@ use sheaf_core::ir::{AttributeKind, Body, Global, Module, Program};
 use sheaf_core::read::BodySource;
 use sheaf_core::store::{Column, Handle, Sparse};
 use sheaf_core::verify;
-use sheaf_passes::{Callees, Context, ModulePass, Pass, Summary};
+use sheaf_passes::{Callees, Context, Demand, ModulePass, Pass, Summary};
 use sheaf_scheduler::{Finished, Plan, Task, Weight, largest_first};
 
 use super::Step;
@@ -155,12 +155,14 @@ impl<'a> Run<'a> {
         for (index, body) in bodies.iter().enumerate() {
             tasks.set(body.function(), Some(Task::new(index)));
         }
-        let plan = Worker::new(options).on_module("plan", || Ok(plan(module, &bodies, &tasks)))?;
+        let (plan, demands) =
+            Worker::new(options).on_module("plan", || Ok(plan(module, &bodies, &tasks)))?;
 
         let work = |worker: &mut Worker, mut body: Box<Body>, finished: &Finished<Outcome>| {
             let callees = Visible {
                 polls: &polls,
                 tasks: &tasks,
+                demands: &demands,
                 finished,
             };
             worker.run_steps(steps, module, &callees, &mut body)?;
@@ -235,23 +237,50 @@ fn summarize(
 }
 
 /// A function waits for every function that it mentions, since a mention may become a call.
-fn plan(module: &Module, bodies: &[Box<Body>], tasks: &Sparse<Global, Option<Task>>) -> Plan {
-    let calls_of = |(): &mut (), (caller, body): (usize, &Body)| {
-        let operands = body.all_insts().flat_map(|inst| body.operands(inst));
-        let callees = operands.filter_map(|operand| tasks.get(operand.as_global()?));
-        let mut calls = Vec::from_iter(callees.map(|callee| (Task::new(caller), callee)));
-        calls.sort_unstable();
-        calls.dedup();
-        calls
+fn plan(
+    module: &Module,
+    bodies: &[Box<Body>],
+    tasks: &Sparse<Global, Option<Task>>,
+) -> (Plan, Column<Task, Demand>) {
+    let forces_inlining = |body: &Body, inst| {
+        let has = |list| (module.attributes).function_has(list, AttributeKind::AlwaysInline);
+        body.opcode(inst).is_call() && has(body.call(inst).attributes)
     };
-    let numbered = bodies.iter().map(|body| &**body).enumerate().collect();
-    let calls = largest_first(numbered, |it| it.1.inst_bound(), || (), calls_of);
-    let weigh = |body: &Body| Weight {
+    let mentions_in = |(): &mut (), body: &Body| {
+        let mut mentions = Vec::new();
+        for inst in body.all_insts() {
+            let operands = body.operands(inst).iter();
+            let named = operands.filter_map(|operand| tasks.get(operand.as_global()?));
+            mentions.extend(named.map(|task| (task, forces_inlining(body, inst))));
+        }
+        mentions
+    };
+    let borrowed = bodies.iter().map(|body| &**body).collect();
+    let mentions = largest_first(borrowed, |it| it.inst_bound(), || (), mentions_in);
+    let mut demands = Column::filled(bodies.len(), Demand::default());
+    let mut calls = Vec::new();
+    for (caller, mentions) in mentions.into_iter().enumerate() {
+        for (callee, is_forced) in mentions {
+            demands[callee].mentions += 1;
+            demands[callee].is_forced |= is_forced;
+            calls.push((Task::new(caller), callee));
+        }
+    }
+    let globals = module.globals.in_order(&module.names).into_iter();
+    for constant in globals.flat_map(|global| module.globals[global].operands()) {
+        module.visit_globals(constant, &mut |global| {
+            if let Some(task) = tasks.get(global) {
+                demands[task].mentions += 1;
+            }
+        });
+    }
+    let weigh = |(body, demand): (&Box<Body>, &Demand)| Weight {
         cost: body.inst_bound() as u32,
-        is_needed: module.function_has(body.function(), AttributeKind::AlwaysInline),
+        is_needed: demand.is_forced
+            || module.function_has(body.function(), AttributeKind::AlwaysInline),
     };
-    let weights: Column<Task, _> = bodies.iter().map(|body| weigh(body)).collect();
-    Plan::new(&weights, calls.concat())
+    let weights: Column<Task, _> = bodies.iter().zip(demands.values()).map(weigh).collect();
+    (Plan::new(&weights, calls), demands)
 }
 
 #[derive(Default)]
@@ -270,6 +299,7 @@ type Outcome = Result<Box<(Body, Summary)>, Faults>;
 struct Visible<'a> {
     polls: &'a Polls,
     tasks: &'a Sparse<Global, Option<Task>>,
+    demands: &'a Column<Task, Demand>,
     finished: &'a Finished<'a, Outcome>,
 }
 
@@ -279,5 +309,10 @@ impl Callees for Visible<'_> {
             let outcome = self.finished.get(self.tasks.get(function)?)?;
             Some(&outcome.as_ref().ok()?.1)
         })
+    }
+
+    fn demand(&self, function: Global) -> Demand {
+        let task = self.tasks.get(function);
+        task.map_or_else(Demand::default, |task| self.demands[task])
     }
 }

@@ -326,12 +326,41 @@ impl GlobalInfo {
 /// Workers may `declare` more through `&`. The handles of those depend on timing, so they are listed
 /// after the others, by name.
 pub struct Globals {
-    settled: Vec<GlobalInfo>,
+    settled: Vec<Settled>,
     /// Their handles continue those of `settled`.
     late: boxcar::Vec<GlobalInfo>,
     /// The settled globals that were not removed, in source order.
     order: Vec<Global>,
     by_name: DashMap<Name, Global, FxBuildHasher>,
+}
+
+/// A global, and what [`Globals::amend`] has put in its place.
+struct Settled {
+    info: GlobalInfo,
+    amended: OnceLock<Box<Settled>>,
+}
+
+impl Settled {
+    fn new(info: GlobalInfo) -> Self {
+        let amended = OnceLock::new();
+        Self { info, amended }
+    }
+
+    #[inline]
+    fn latest(&self) -> &Self {
+        let mut latest = self;
+        while let Some(next) = latest.amended.get() {
+            latest = next;
+        }
+        latest
+    }
+
+    fn info_mut(&mut self) -> &mut GlobalInfo {
+        while let Some(next) = self.amended.take() {
+            *self = *next;
+        }
+        &mut self.info
+    }
 }
 
 impl Default for Globals {
@@ -357,7 +386,7 @@ impl Globals {
             }
         }
         recognize_intrinsic(names, &mut info);
-        self.settled.push(info);
+        self.settled.push(Settled::new(info));
         self.order.push(global);
         Ok(global)
     }
@@ -376,6 +405,17 @@ impl Globals {
         })
     }
 
+    /// Lets the worker that owns a function's body change the function through `&`, as when it
+    /// takes on an inlined callee's personality. Other workers may see either version until it is
+    /// finished, so nothing that they ask of a callee may change.
+    pub fn amend(&self, function: Global, change: impl FnOnce(&mut FunctionInfo)) {
+        let latest = self.settled[function.index()].latest();
+        let mut info = latest.info.clone();
+        change(info.as_function_mut().expect("a function"));
+        let is_owner = latest.amended.set(Box::new(Settled::new(info))).is_ok();
+        assert!(is_owner, "only one worker changes a function");
+    }
+
     pub fn find(&self, name: Name) -> Option<Global> {
         self.by_name.get(&name).map(|entry| *entry)
     }
@@ -384,7 +424,8 @@ impl Globals {
     pub fn settle(&mut self, names: &Names) {
         if !self.late.is_empty() {
             self.order = self.in_order(names);
-            self.settled.extend(std::mem::take(&mut self.late));
+            let late = std::mem::take(&mut self.late);
+            self.settled.extend(late.into_iter().map(Settled::new));
         }
     }
 
@@ -412,7 +453,7 @@ impl Globals {
         self.settle(names);
         self.order.retain(|&global| {
             let kept = keep(global);
-            if let (false, Some(name)) = (kept, self.settled[global.index()].name) {
+            if let (false, Some(name)) = (kept, self.settled[global.index()].info_mut().name) {
                 self.by_name.remove(&name);
             }
             kept
@@ -446,7 +487,7 @@ impl Index<Global> for Globals {
     #[inline]
     fn index(&self, global: Global) -> &GlobalInfo {
         match self.settled.get(global.index()) {
-            Some(info) => info,
+            Some(settled) => &settled.latest().info,
             None => &self.late[global.index() - self.settled.len()],
         }
     }
@@ -456,7 +497,7 @@ impl IndexMut<Global> for Globals {
     fn index_mut(&mut self, global: Global) -> &mut GlobalInfo {
         match global.index().checked_sub(self.settled.len()) {
             Some(index) => self.late.get_mut(index).expect("a global of this module"),
-            None => &mut self.settled[global.index()],
+            None => self.settled[global.index()].info_mut(),
         }
     }
 }

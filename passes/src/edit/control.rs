@@ -4,7 +4,7 @@
 //! phis alone, and one call of [`remove_unreachable`] mends them all.
 
 use sheaf_core::analysis::{Cfg, Dominators, Loop, Loops};
-use sheaf_core::ir::{Block, Body, Inst, Module, Name, Node, Opcode, Type, Value};
+use sheaf_core::ir::{Block, Body, Inst, Metadata, Module, Name, Node, Opcode, Type, Value};
 use sheaf_core::store::{BitSet, Column, Handle};
 use smallvec::SmallVec;
 
@@ -88,6 +88,11 @@ pub fn invoke_to_call(body: &mut Body, invoke: Inst) {
 
 /// Sets the `!prof` weights of a terminator or `select`.
 pub fn set_branch_weights(module: &Module, body: &mut Body, inst: Inst, weights: &[u64]) {
+    body.attach(inst, Name::PROF, weights_node(module, weights));
+}
+
+/// A `!prof` node, which many instructions may share.
+pub fn weights_node(module: &Module, weights: &[u64]) -> Metadata {
     let largest = weights.iter().copied().max().unwrap_or(0);
     let excess = 32u32.saturating_sub(largest.leading_zeros());
     let nodes = weights
@@ -96,7 +101,7 @@ pub fn set_branch_weights(module: &Module, body: &mut Body, inst: Inst, weights:
     let members = std::iter::once(Node::String(Name::BRANCH_WEIGHTS))
         .chain(nodes)
         .map(|node| module.metadata.add(node));
-    body.attach(inst, Name::PROF, module.metadata.tuple(members));
+    module.metadata.tuple(members)
 }
 
 /// Sends all edges from `sources` to `block` through one new block, and returns that.

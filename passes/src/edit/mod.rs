@@ -2,11 +2,13 @@
 
 mod control;
 mod duplicate;
+mod expand;
 mod ssa;
 
 pub use control::{
     end_with_unreachable, ensure_preheaders, invoke_to_call, labelled_blocks, make_jump, preheader,
-    remove_unreachable, set_branch_weights, split_predecessors,
+    remove_unreachable, set_branch_weights, split_predecessors, weights_node,
 };
 pub use duplicate::{Duplicator, may_duplicate, may_redirect};
+pub use expand::{expand, is_fixed_alloca, rename_predecessors};
 pub use ssa::SsaBuilder;

@@ -32,7 +32,7 @@ pub fn constant_address(module: &Module, value: Value) -> Option<(Option<Global>
 }
 
 /// The bytes that a `getelementptr` with constant indices adds.
-pub(super) fn offset(module: &Module, mut ty: Type, indices: &[Value]) -> Option<i64> {
+pub fn offset(module: &Module, mut ty: Type, indices: &[Value]) -> Option<i64> {
     let Some((&first, rest)) = indices.split_first() else {
         return Some(0);
     };

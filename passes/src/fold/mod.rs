@@ -8,7 +8,7 @@ mod int;
 mod memory;
 
 pub use int::Int;
-pub use memory::{constant_address, load, load_from_global, offset_address};
+pub use memory::{constant_address, load, load_from_global, offset, offset_address};
 use sheaf_core::ir::{
     Body, Constant, Detail, Global, Inst, Intrinsic, Linkage, Module, Opcode, OpcodeTraits,
     Predicate, Type, Value,

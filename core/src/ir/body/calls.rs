@@ -114,6 +114,54 @@ impl Body {
         self.make_call(inst, call, arguments.len(), shapes);
     }
 
+    /// Gives a call another callee and other arguments. Its bundles and successors stay.
+    pub fn redirect_call(&mut self, inst: Inst, call: Call, callee: Value, arguments: &[Value]) {
+        let old = *self.call(inst);
+        let mut rest = self.insts.operands[inst].range();
+        rest.start += 1 + old.argument_count as usize;
+        let start = self.operand_pool.len();
+        self.operand_pool.push(callee);
+        self.operand_pool.extend_from_slice(arguments);
+        self.operand_pool.extend_from_within(rest);
+        self.insts.operands[inst] = Span::new(start..self.operand_pool.len());
+        *self.call_mut(inst) = Call {
+            argument_count: arguments.len() as u32,
+            bundles: old.bundles,
+            ..call
+        };
+    }
+
+    /// Gives a call `bundle`, in place of any with its tag.
+    pub fn set_bundle(&mut self, inst: Inst, bundle: BundleView<'_>) {
+        let mut shapes: smallvec::SmallVec<[(Name, usize); 2]> = self
+            .bundles(inst)
+            .map(|it| (it.tag, it.operands.len()))
+            .collect();
+        let after_arguments = 1 + self.call(inst).argument_count as usize;
+        let gap = self.bundle_range(inst, bundle.tag);
+        let gap = gap.unwrap_or(after_arguments..after_arguments);
+        match shapes.iter_mut().find(|it| it.0 == bundle.tag) {
+            Some(shape) => shape.1 = bundle.operands.len(),
+            None => shapes.insert(0, (bundle.tag, bundle.operands.len())),
+        }
+        let (old, pool) = (self.insts.operands[inst].range(), &mut self.operand_pool);
+        let start = pool.len();
+        pool.extend_from_within(old.start..old.start + gap.start);
+        pool.extend_from_slice(bundle.operands);
+        pool.extend_from_within(old.start + gap.end..old.end);
+        self.insts.operands[inst] = Span::new(start..pool.len());
+        self.call_mut(inst).bundles = self.bundles.add(shapes.into_iter());
+    }
+
+    /// Where the first bundle with `tag` lies among a call's operands.
+    pub fn bundle_range(&self, call: Inst, tag: Name) -> Option<std::ops::Range<usize>> {
+        let mut end = 1 + self.call(call).argument_count as usize;
+        self.bundles(call).find_map(|bundle| {
+            end += bundle.operands.len();
+            (bundle.tag == tag).then(|| end - bundle.operands.len()..end)
+        })
+    }
+
     pub(super) fn import_call(&mut self, source: &Body, inst: Inst) -> Detail {
         let bundles = self
             .bundles

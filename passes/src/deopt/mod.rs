@@ -1,0 +1,73 @@
+//! Deoptimization: guards, and the exits through which compiled code hands its frames to the runtime.
+
+pub(crate) mod lower;
+
+use sheaf_core::ir::{
+    AttributeSet, Block, Body, Builder, Convention, FunctionInfo, Global, GlobalInfo, GlobalKind,
+    Inst, Intrinsic, Module, Opcode, Position, Type,
+};
+
+/// The call of `llvm.experimental.deoptimize` that ends a block, if one does.
+pub(crate) fn exit_of(module: &Module, body: &Body, block: Block) -> Option<Inst> {
+    let last = body.terminator(block);
+    let call = body
+        .previous_inst(last)
+        .filter(|_| body.opcode(last) == Opcode::Return)?;
+    (module.intrinsic(body, call) == Some(Intrinsic::Deoptimize)).then_some(call)
+}
+
+/// The placed calls of `intrinsic`, in layout order.
+pub(crate) fn calls_of(module: &Module, body: &Body, intrinsic: Intrinsic) -> Vec<Inst> {
+    // Most modules do not even declare it.
+    if intrinsic != Intrinsic::Deoptimize
+        && (module.find_global(module.intrinsic_symbol(intrinsic, &[]))).is_none()
+    {
+        return Vec::new();
+    }
+    let is_call = |&inst: &Inst| module.intrinsic(body, inst) == Some(intrinsic);
+    body.all_insts().filter(is_call).collect()
+}
+
+/// The overload of `llvm.experimental.deoptimize` that `function` can return through.
+fn deoptimize_for(module: &Module, function: Global, convention: Convention) -> Global {
+    let result = result_type(module, function);
+    let symbol = module.intrinsic_symbol(Intrinsic::Deoptimize, &[result]);
+    let describe = || {
+        let info = FunctionInfo {
+            convention,
+            ..FunctionInfo::default()
+        };
+        let ty = module.types.function(result, &[], true);
+        GlobalInfo::new(None, ty, GlobalKind::Function(info))
+    };
+    let name = module.names.intern(symbol);
+    module.globals.declare(&module.names, name, describe)
+}
+
+fn result_type(module: &Module, function: Global) -> Type {
+    let signature = module.types.signature(module.globals[function].value_type);
+    signature.result
+}
+
+/// Ends the block of `call`, a deoptimization that came from another function, with a return of
+/// its result. What the runtime computes is now the result of this function, so the call gets its type.
+pub(crate) fn return_through(module: &Module, body: &mut Body, call: Inst) {
+    let result = result_type(module, body.function());
+    if body.ty(call) != result {
+        let old = body.callee(call).as_global().expect("an intrinsic");
+        let new = deoptimize_for(module, body.function(), module.function(old).convention);
+        body.operands_mut(call)[0] = new.into();
+        body.set_type(call, result);
+        body.set_name(call, None);
+        body.set_attachments(call, &[]);
+        let details = body.call_mut(call);
+        let old = &module.attributes[details.attributes];
+        details.function_type = module.globals[new].value_type;
+        details.attributes =
+            (module.attributes).list(old.function, AttributeSet::EMPTY, &old.parameters);
+    }
+    let block = body.block_at(Position::Before(call));
+    let mut builder = Builder::at_end(module, body, block);
+    builder.attribute_to(call);
+    builder.ret((result != Type::VOID).then_some(call.into()));
+}

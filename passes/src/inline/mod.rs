@@ -1,0 +1,134 @@
+//! The inliner. It runs bottom-up, so a callee is already optimized and has had its own calls
+//! inlined, and the calls that it brings along need no second look.
+//!
+//! Cost: a decision reads only the callee's summary, and each inlined instruction is copied once.
+
+mod callee;
+mod cost;
+mod legality;
+mod metadata;
+mod splice;
+mod unwind;
+
+pub(crate) use callee::Inlinable;
+use sheaf_core::Result;
+use sheaf_core::ir::{AttributeKind, Body, Inst, Module, Opcode};
+pub(crate) use splice::{Site, splice};
+
+use self::cost::Model;
+use self::legality::Caller;
+use crate::Context;
+
+/// No function grows past this many instructions, whatever is marked `alwaysinline`.
+const MAX_CALLER_SIZE: u64 = 1 << 22;
+
+/// Which calls a pass inlines.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Policy {
+    /// Those marked `alwaysinline`, even if a frame drops out of the deopt state.
+    Always,
+    /// Those marked `alwaysinline`, unless a frame would drop out.
+    Marked,
+    /// As `Marked`, and those that the cost model picks.
+    Profitable,
+}
+
+/// `inline`.
+pub(crate) fn inline_profitable(context: &Context<'_>, body: &mut Body) -> Result<()> {
+    run(context, body, Policy::Profitable);
+    Ok(())
+}
+
+/// `inline-marked`.
+pub(crate) fn inline_marked(context: &Context<'_>, body: &mut Body) -> Result<()> {
+    run(context, body, Policy::Marked);
+    Ok(())
+}
+
+/// `always-inline`.
+pub(crate) fn inline_always(context: &Context<'_>, body: &mut Body) -> Result<()> {
+    run(context, body, Policy::Always);
+    Ok(())
+}
+
+/// A call that is worth inlining.
+struct Candidate<'a> {
+    /// Its place among the candidates, which are found in layout order.
+    index: usize,
+    call: Inst,
+    callee: &'a Inlinable,
+    /// How far it is below its threshold. `None` if it is forced.
+    margin: Option<i32>,
+}
+
+fn run(context: &Context<'_>, body: &mut Body, policy: Policy) {
+    let module = context.module;
+    let mut candidates = find_candidates(context, body, policy);
+    if candidates.is_empty() {
+        return;
+    }
+
+    // The best go first, in case the caller's room runs out.
+    candidates.sort_by_key(|it| it.margin.map(|margin| -margin));
+    let mut caller = Caller::new(module, body);
+    let mut size = caller.size;
+    let room = cost::room_to_grow(size);
+    candidates.retain(|candidate| {
+        let grown = size + candidate.callee.size_at(body, candidate.call);
+        let fits = grown <= MAX_CALLER_SIZE && (candidate.margin.is_none() || grown <= room);
+        let is_taken = fits && caller.admit(body, candidate, policy);
+        if is_taken {
+            size = grown;
+        }
+        is_taken
+    });
+    caller.commit();
+
+    candidates.sort_unstable_by_key(|it| it.index);
+    let sites = candidates.iter().map(|it| Site {
+        call: it.call,
+        callee: &it.callee.body,
+        lends_state: false,
+    });
+    splice(module, body, &Vec::from_iter(sites));
+}
+
+fn find_candidates<'a>(context: &Context<'a>, body: &Body, policy: Policy) -> Vec<Candidate<'a>> {
+    let module = context.module;
+    let optimizes = !module.function_has(body.function(), AttributeKind::OptNone);
+    let model = (policy == Policy::Profitable && optimizes).then(|| Model::new(context, body));
+    // Polls stay calls until the needless ones are removed.
+    let poll = crate::gc::poll_function(module, body).filter(|_| policy != Policy::Always);
+    let mut candidates = Vec::new();
+    for call in body.all_insts() {
+        if matches!(body.opcode(call), Opcode::Call | Opcode::Invoke)
+            && let Some(function) = body.callee(call).as_global()
+            && function != body.function()
+            && Some(function) != poll
+            && let Some(summary) = context.callees.summary(function)
+            && let Some(callee) = summary.inlinable.as_deref()
+            && !site_has(module, body, call, AttributeKind::NoInline)
+        {
+            let margin = match module.call_has(body, call, AttributeKind::AlwaysInline) {
+                true => None,
+                false => match model.as_ref().and_then(|it| it.margin(call, callee)) {
+                    None => continue,
+                    margin => margin,
+                },
+            };
+            candidates.push(Candidate {
+                index: candidates.len(),
+                call,
+                callee,
+                margin,
+            });
+        }
+    }
+    candidates
+}
+
+fn site_has(module: &Module, body: &Body, call: Inst, kind: AttributeKind) -> bool {
+    module
+        .attributes
+        .function_has(body.call(call).attributes, kind)
+}

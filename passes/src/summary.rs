@@ -1,0 +1,41 @@
+//! What one function may know of another.
+
+use sheaf_core::ir::{Body, Global};
+
+use crate::Context;
+use crate::inline::Inlinable;
+
+/// The other functions that the one in hand may see. The answers never depend on timing.
+pub trait Callees {
+    /// `None` for a declaration, and for a function that is not sure to be finished.
+    fn summary(&self, function: Global) -> Option<&Summary>;
+
+    /// How the module used the function when the stage began, if that is known.
+    fn demand(&self, _function: Global) -> Demand {
+        Demand::default()
+    }
+}
+
+/// What the users of a function ask of it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Demand {
+    /// How often bodies and initializers name it. Zero if nobody counted.
+    pub mentions: u32,
+    /// Whether a call of it is marked `alwaysinline`.
+    pub is_forced: bool,
+}
+
+/// What a function publishes when it is optimized, before polls are placed in it.
+#[derive(Debug, Default)]
+pub struct Summary {
+    /// Present if some call of the function may be inlined.
+    pub(crate) inlinable: Option<Box<Inlinable>>,
+}
+
+impl Summary {
+    pub fn of(context: &Context<'_>, body: &Body) -> Self {
+        Self {
+            inlinable: Inlinable::of(context, body).map(Box::new),
+        }
+    }
+}
