@@ -1,10 +1,10 @@
 //! `sheaf opt`: passes from IR to IR.
 
-use std::io::{IsTerminal, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::IsTerminal;
+use std::path::PathBuf;
 
 use clap::Args;
-use sheaf::{Emit, Error, Input, Options, Pipeline};
+use sheaf::{Emit, Error, Options, Pipeline};
 
 use super::Status;
 use super::flags::{LevelFlag, TOOL_VERSION, TargetFlags};
@@ -38,9 +38,6 @@ pub struct Arguments {
     /// Lists the passes
     #[arg(long)]
     print_passes: bool,
-    /// Lets verify<safepoint-ir> report its findings without failing
-    #[arg(long)]
-    safepoint_ir_verifier_print_only: bool,
     #[command(flatten)]
     pass_flags: PassFlags,
     #[command(flatten)]
@@ -76,33 +73,5 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
             "bitcode would garble the terminal; give -S for text, -o FILE, or -f to insist",
         ));
     }
-    if arguments.safepoint_ir_verifier_print_only {
-        let work = |options: &Options| run_past_findings(options, input, output);
-        return arguments.session.run(options, &[input], work);
-    }
     arguments.session.translate(options, input, output)
-}
-
-/// If the pipeline fails only with the safepoint verifier in it, its errors are mere findings.
-fn run_past_findings(options: &Options, input: &Path, output: &Path) -> Result<Status, Error> {
-    let name = Input::file(input).name().to_owned();
-    let mut bytes = Vec::new();
-    let read = match input.as_os_str() == "-" {
-        true => std::io::stdin().read_to_end(&mut bytes),
-        false => std::fs::File::open(input).and_then(|mut it| it.read_to_end(&mut bytes)),
-    };
-    read.map_err(|error| Error::about(&name, "cannot read", error))?;
-    let compile = |options: &Options| sheaf::compile(Input::bytes(&name, &*bytes), options);
-    let result = match compile(options) {
-        Err(findings) if !findings.is_internal() => {
-            let mut lenient = options.clone();
-            lenient.pipeline.disable("verify<safepoint-ir>")?;
-            compile(&lenient).inspect(|_| _ = writeln!(std::io::stderr(), "{findings}"))?
-        }
-        result => result?,
-    };
-    if options.emit != Emit::Nothing {
-        sheaf::write_file(output, &result)?;
-    }
-    Ok(Status::Success)
 }
