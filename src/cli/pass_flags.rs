@@ -1,5 +1,7 @@
 //! The flags that set the passes' options. Those that `opt` has too carry its names.
 
+use std::io::Write;
+
 use clap::Args;
 use sheaf::{Error, Options};
 
@@ -83,7 +85,7 @@ impl PassFlags {
         }
         let (to, on) = (&mut options.passes, self.switches);
         let not = |switch: Option<bool>| switch.map(|it| !it);
-        to.print = |line| eprintln!("{line}");
+        to.print = |line| _ = writeln!(std::io::stderr(), "{line}");
         set(&mut to.inline_threshold, self.inline_threshold);
         set(&mut to.inline_hint_threshold, self.inlinehint_threshold);
         set(&mut to.inline_cold_threshold, self.inlinecold_threshold);

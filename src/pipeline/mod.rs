@@ -1,5 +1,6 @@
 //! Which passes run, and in what order.
 
+mod call_graph;
 mod lists;
 mod stages;
 mod syntax;

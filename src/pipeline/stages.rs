@@ -7,14 +7,14 @@
 use std::borrow::Cow;
 
 use bumpalo::Bump;
-use sheaf_core::ir::{AttributeKind, Body, Global, Module, Program};
+use sheaf_core::ir::{Body, Global, Module, Program};
 use sheaf_core::read::BodySource;
-use sheaf_core::store::{Column, Handle, Sparse};
 use sheaf_core::verify;
 use sheaf_passes::{Callees, Context, Demand, ModulePass, Pass, Summary};
-use sheaf_scheduler::{Finished, Plan, Task, Weight, largest_first};
+use sheaf_scheduler::{Finished, largest_first};
 
 use super::Step;
+use super::call_graph::CallGraph;
 use super::worker::{Faults, Worker, blame};
 use crate::Options;
 use crate::profile::Stopwatch;
@@ -151,25 +151,25 @@ impl<'a> Run<'a> {
         let module = &*module;
         let functions = module.globals.defined_functions();
         let bodies: Vec<_> = functions.filter_map(|it| bodies.take_boxed(it)).collect();
-        let mut tasks = Sparse::default();
-        for (index, body) in bodies.iter().enumerate() {
-            tasks.set(body.function(), Some(Task::new(index)));
-        }
-        let (plan, demands) =
-            Worker::new(options).on_module("plan", || Ok(plan(module, &bodies, &tasks)))?;
+        let plan = || {
+            Ok(CallGraph::new(
+                module,
+                &Vec::from_iter(bodies.iter().map(Box::as_ref)),
+            ))
+        };
+        let graph = Worker::new(options).on_module("plan", plan)?;
 
         let work = |worker: &mut Worker, mut body: Box<Body>, finished: &Finished<Outcome>| {
             let callees = Visible {
                 polls: &polls,
-                tasks: &tasks,
-                demands: &demands,
+                graph: &graph,
                 finished,
             };
             worker.run_steps(steps, module, &callees, &mut body)?;
             let summary = summarize(worker, module, &callees, &body)?;
             Ok(Box::new((*body, summary)))
         };
-        let outcomes = Faults::gather(plan.run(bodies, || Worker::new(options), work))?;
+        let outcomes = Faults::gather(graph.plan.run(bodies, || Worker::new(options), work))?;
         self.restore(outcomes.into_iter().map(|outcome| outcome.0));
         Ok(())
     }
@@ -236,53 +236,6 @@ fn summarize(
     })
 }
 
-/// A function waits for every function that it mentions, since a mention may become a call.
-fn plan(
-    module: &Module,
-    bodies: &[Box<Body>],
-    tasks: &Sparse<Global, Option<Task>>,
-) -> (Plan, Column<Task, Demand>) {
-    let forces_inlining = |body: &Body, inst| {
-        let has = |list| (module.attributes).function_has(list, AttributeKind::AlwaysInline);
-        body.opcode(inst).is_call() && has(body.call(inst).attributes)
-    };
-    let mentions_in = |(): &mut (), body: &Body| {
-        let mut mentions = Vec::new();
-        for inst in body.all_insts() {
-            let operands = body.operands(inst).iter();
-            let named = operands.filter_map(|operand| tasks.get(operand.as_global()?));
-            mentions.extend(named.map(|task| (task, forces_inlining(body, inst))));
-        }
-        mentions
-    };
-    let borrowed = bodies.iter().map(|body| &**body).collect();
-    let mentions = largest_first(borrowed, |it| it.inst_bound(), || (), mentions_in);
-    let mut demands = Column::filled(bodies.len(), Demand::default());
-    let mut calls = Vec::new();
-    for (caller, mentions) in mentions.into_iter().enumerate() {
-        for (callee, is_forced) in mentions {
-            demands[callee].mentions += 1;
-            demands[callee].is_forced |= is_forced;
-            calls.push((Task::new(caller), callee));
-        }
-    }
-    let globals = module.globals.in_order(&module.names).into_iter();
-    for constant in globals.flat_map(|global| module.globals[global].operands()) {
-        module.visit_globals(constant, &mut |global| {
-            if let Some(task) = tasks.get(global) {
-                demands[task].mentions += 1;
-            }
-        });
-    }
-    let weigh = |(body, demand): (&Box<Body>, &Demand)| Weight {
-        cost: body.inst_bound() as u32,
-        is_needed: demand.is_forced
-            || module.function_has(body.function(), AttributeKind::AlwaysInline),
-    };
-    let weights: Column<Task, _> = bodies.iter().zip(demands.values()).map(weigh).collect();
-    (Plan::new(&weights, calls), demands)
-}
-
 #[derive(Default)]
 struct Polls(Vec<(Global, Summary)>);
 
@@ -298,21 +251,19 @@ type Outcome = Result<Box<(Body, Summary)>, Faults>;
 /// What a task of a bottom-up stage sees of the other functions.
 struct Visible<'a> {
     polls: &'a Polls,
-    tasks: &'a Sparse<Global, Option<Task>>,
-    demands: &'a Column<Task, Demand>,
+    graph: &'a CallGraph,
     finished: &'a Finished<'a, Outcome>,
 }
 
 impl Callees for Visible<'_> {
     fn summary(&self, function: Global) -> Option<&Summary> {
         self.polls.summary(function).or_else(|| {
-            let outcome = self.finished.get(self.tasks.get(function)?)?;
+            let outcome = self.finished.get(self.graph.task(function)?)?;
             Some(&outcome.as_ref().ok()?.1)
         })
     }
 
     fn demand(&self, function: Global) -> Demand {
-        let task = self.tasks.get(function);
-        task.map_or_else(Demand::default, |task| self.demands[task])
+        self.graph.demand(function)
     }
 }
