@@ -291,7 +291,8 @@ impl Parser<'_, '_> {
     #[inline]
     pub(super) fn convention(&mut self) -> Result<Convention> {
         const LARGEST: u16 = 1023;
-        if !self.cursor.peek().is_ascii_lowercase() || self.cursor.peek_at(1).is_ascii_digit() {
+        let (first, second) = (self.cursor.peek(), self.cursor.peek_at(1));
+        if !first.is_ascii_lowercase() || first == b'i' && second.is_ascii_digit() {
             return Ok(Convention::C);
         }
         if let [b'c', b'c', b'0'..=b'9' | ..=b' ', ..] = self.cursor.rest() {

@@ -193,7 +193,7 @@ impl<'a> Parser<'a, '_> {
         }
         let value = match &self.caches.value_stack[start..] {
             // LLVM gives `[]` no element type, and so no value.
-            [] if close == b']' => self.module.undef(ty),
+            [] if close == b']' => self.module.poison(ty),
             members => self.module.aggregate(ty, members),
         };
         self.caches.value_stack.truncate(start);
