@@ -1,6 +1,6 @@
 //! One module, from its input to its output.
 
-use crate::pending::codegen;
+use sheaf_codegen as codegen;
 use sheaf_codegen::code::Code;
 use sheaf_core::ir::{Bodies, Body, Global, Linkage, Module, Program};
 use sheaf_core::read::{BodySource, ReadOptions};

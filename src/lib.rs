@@ -19,7 +19,6 @@ mod files;
 mod input;
 mod jit;
 mod options;
-mod pending;
 mod pipeline;
 mod profile;
 mod target;

@@ -11,9 +11,11 @@ pub mod machine;
 mod options;
 pub mod regalloc;
 mod stackmap;
+mod stages;
 mod unwind;
-pub mod x64;
+mod x64;
 
 pub use options::{
     CodeModel, Features, FramePointer, Level, Options, RelocationModel, StackMapFormats,
 };
+pub use stages::{Allocated, Selected, Stage, compile_function, compile_function_with, select};

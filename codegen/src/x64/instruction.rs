@@ -1,7 +1,7 @@
 //! The payload of a machine instruction: all of it but its registers.
 
 use super::table::Op;
-use crate::machine::{Block, VReg};
+use crate::machine::VReg;
 
 sheaf_core::handle! {
     /// A piece of the frame whose address the code takes.
@@ -149,8 +149,6 @@ pub enum Anchor {
     Symbol(Symbol),
     /// An offset in the function's pool, relative to `rip`.
     Pool(u32),
-    /// Where an indirect jump enters the block, relative to `rip`.
-    Block(Block),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -199,7 +197,7 @@ impl Address {
     }
 
     #[inline]
-    pub fn absolute(displacement: i32) -> Self {
+    pub const fn absolute(displacement: i32) -> Self {
         Self::at(Anchor::None).offset(displacement)
     }
 
@@ -222,13 +220,13 @@ impl Address {
 
     /// The selector keeps displacements within 2^30, so that small offsets cannot overflow them.
     #[inline]
-    pub fn offset(mut self, bytes: i32) -> Self {
+    pub const fn offset(mut self, bytes: i32) -> Self {
         self.memory.displacement += bytes;
         self
     }
 
     #[inline]
-    pub fn in_segment(mut self, segment: Segment) -> Self {
+    pub const fn in_segment(mut self, segment: Segment) -> Self {
         self.memory.segment = segment;
         self
     }

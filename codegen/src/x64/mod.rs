@@ -1,8 +1,20 @@
 //! The x86-64 target: instruction selection, frames and encoding.
 
-pub mod builder;
-pub mod encode;
-pub mod encoding;
-pub mod instruction;
-pub mod registers;
-pub mod table;
+mod builder;
+mod convention;
+mod emit;
+mod encode;
+mod encoding;
+mod frame;
+mod instruction;
+mod plan;
+mod registers;
+mod select;
+mod settings;
+mod table;
+
+pub use builder::MachineCode;
+pub use emit::emit;
+pub use plan::Plan;
+pub use select::select;
+pub use settings::Settings;

@@ -44,8 +44,8 @@ instructions! {
     Constant        Pseudo  ""  [];
     /// `result`: any bits.
     Undefined       Pseudo  ""  [];
-    /// `result`: the address of the memory operand's anchor, in 64 bits.
-    FarAddress      Pseudo  ""  [];
+    /// `result`: the address of the memory operand's anchor, as an immediate.
+    SymbolValue     Pseudo  ""  [];
     /// `result, otherwise, chosen`: a conditional move of vector registers, as a short branch.
     SelectVector    Pseudo  ""  [READS_FLAGS COMMUTES REGISTER_ONLY];
     /// `result, bytes`: moves the stack pointer down. The immediate is the alignment.
@@ -58,16 +58,20 @@ instructions! {
     ThreadLocal     Pseudo  ""  [WRITES_FLAGS];
     /// The immediate names its `CallSite`.
     Call            Pseudo  ""  [WRITES_FLAGS];
+    /// An assembly statement.
+    Assembly        Pseudo  ""  [WRITES_FLAGS];
     /// Takes its one edge.
     Jump            Pseudo  ""  [TERMINATOR];
     /// Takes its first edge if the condition holds, or else its second.
     Branch          Pseudo  ""  [TERMINATOR READS_FLAGS];
-    /// `temporary, index, table`. The immediate names its `JumpTable`.
+    /// `input`: an address from a table. The immediate names its `JumpTable`.
     JumpTable       Pseudo  ""  [TERMINATOR];
     /// `input`: the address of the target of one of its edges.
     JumpIndirect    Pseudo  ""  [TERMINATOR];
     /// Follows a call. Its edges lead to where that returns and to where it unwinds.
     Invoked         Pseudo  ""  [TERMINATOR];
+    /// Follows an access. Its edges lead to where that succeeds and to where it faults.
+    Faulted         Pseudo  ""  [TERMINATOR];
     /// The immediate names its `CallSite`.
     TailCall        Pseudo  ""  [TERMINATOR];
     Return          Pseudo  ""  [TERMINATOR];
@@ -163,6 +167,7 @@ instructions! {
     Cmpxchg16b      Single  "0F C7 /1 W1"   [WRITES_FLAGS];
     Mfence          Bare    "0F AE F0"      [];
     Movsb           Bare    "F3 A4"         [];
+    Stosb           Bare    "F3 AA"         [];
     Prefetchnta     Single  "0F 18 /0"      [];
     Prefetcht0      Single  "0F 18 /1"      [];
     Prefetcht1      Single  "0F 18 /2"      [];
@@ -171,7 +176,6 @@ instructions! {
     CallIndirect    Single  "FF /2"         [WRITES_FLAGS];
     JmpIndirect     Single  "FF /4"         [];
     Ret             Bare    "C3"            [];
-    Leave           Bare    "C9"            [];
     Int3            Bare    "CC"            [];
     Ud2             Bare    "0F 0B"         [];
     Vzeroupper      Bare    "0F 77"         [VEX];

@@ -276,6 +276,23 @@ impl Attributes {
         set != AttributeSet::EMPTY && self.sets[set].kinds >> kind as u32 & 1 != 0
     }
 
+    /// The first of `kinds` that `set` has.
+    #[inline]
+    pub fn first_of<const N: usize>(
+        &self,
+        set: AttributeSet,
+        kinds: [AttributeKind; N],
+    ) -> Option<AttributeKind> {
+        let wanted = kinds
+            .iter()
+            .fold(0, |all, &kind| all | 1u128 << kind as u32);
+        let present = (set != AttributeSet::EMPTY).then(|| self.sets[set].kinds & wanted);
+        let present = present.filter(|&present| present != 0)?;
+        kinds
+            .into_iter()
+            .find(|&kind| present >> kind as u32 & 1 != 0)
+    }
+
     /// Whether the function attributes of `list` have `kind`.
     #[inline]
     pub fn function_has(&self, list: AttributeList, kind: AttributeKind) -> bool {

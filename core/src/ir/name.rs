@@ -55,6 +55,11 @@ known_names! {
     STATEPOINT_PATCH_BYTES "statepoint-num-patch-bytes",
     DEOPT_LOWERING "deopt-lowering",
     FRAME_POINTER "frame-pointer",
+    DISABLE_TAIL_CALLS "disable-tail-calls",
+    NO_JUMP_TABLES "no-jump-tables",
+    PATCHABLE_ENTRY "patchable-function-entry",
+    PROBE_STACK "probe-stack",
+    STACK_REALIGN "stackrealign",
     TARGET_CPU "target-cpu",
     TARGET_FEATURES "target-features",
     // Synchronization scopes.

@@ -6,13 +6,15 @@
 //! Cost: one pass over the instructions and their operands.
 
 use sheaf_core::ir::Metadata;
-use sheaf_core::store::{Column, Span, Sparse};
+use sheaf_core::store::{Column, Handle, Span, Sparse};
 
-use super::{Builder, ObjectInfo, Staged, defined};
+use super::{Builder, ObjectInfo, Staged, defined, used};
 use crate::code::{Code, RelocationKind, Target};
-use crate::machine::{Bank, Block, BlockInfo, Edge, Effects, Function, MachineInst, Operand, VReg};
+use crate::machine::{
+    Bank, Block, BlockInfo, Constraint, Edge, Effects, Function, MachineInst, Operand, Traits, VReg,
+};
 use crate::x64::encoding::{Form, Properties};
-use crate::x64::instruction::{FrameObject, Instruction, Symbol};
+use crate::x64::instruction::{Condition, FrameObject, Instruction, Symbol};
 use crate::x64::table::Op;
 
 /// A function's machine SSA with the target's payloads and tables.
@@ -23,6 +25,7 @@ pub struct MachineCode {
     pub objects: Column<FrameObject, ObjectInfo>,
     pub symbols: Column<Symbol, (Target, RelocationKind)>,
     pub code: Code,
+    pub has_avx: bool,
 }
 
 struct Finisher<'a> {
@@ -36,7 +39,17 @@ struct Finisher<'a> {
     /// Final values with their staged recipes, and with their staged bases.
     floating: Vec<(VReg, u32)>,
     references: Vec<(VReg, VReg)>,
+    grounded: Vec<VReg>,
     block: Block,
+    /// The instruction of this block whose flags still stand.
+    flags: Option<MachineInst>,
+}
+
+fn is_recorded(operand: &Operand) -> bool {
+    matches!(
+        operand.constraint,
+        Constraint::Any | Constraint::Slot | Constraint::Root
+    )
 }
 
 impl Builder {
@@ -66,6 +79,7 @@ impl Builder {
             objects: self.objects,
             symbols: self.symbols,
             code: self.code,
+            has_avx: self.has_avx,
         }
     }
 }
@@ -81,6 +95,8 @@ impl<'a> Finisher<'a> {
             floating: Vec::with_capacity(builder.recipes.len()),
             references: Vec::new(),
             block: Block::at(0),
+            flags: None,
+            grounded: Vec::new(),
         };
         let (insts, values) = (builder.staged.len(), builder.values.len());
         let function = &mut finisher.function;
@@ -105,7 +121,11 @@ impl<'a> Finisher<'a> {
         let info = self.builder.values[staged];
         let value = self.function.new_value(info.bank, info.bytes);
         self.widths.push(64);
-        self.floating.extend(info.recipe.map(|it| (value, it)));
+        if let Some(recipe) = info.recipe {
+            // It marks the value as floating until the recipe has its place.
+            self.function.values[value].recipe = Some(MachineInst::at(0));
+            self.floating.push((value, recipe));
+        }
         self.references.extend(info.base.map(|it| (value, it)));
         self.names[staged] = Some(value);
         value
@@ -143,6 +163,14 @@ impl<'a> Finisher<'a> {
             }
         }
 
+        let row = instruction.op.encoding();
+        if row.has(Properties::WRITES_FLAGS) && self.repeats_flags(instruction, operands) {
+            return;
+        }
+        if instruction.op == Op::Call {
+            self.ground(operands);
+        }
+
         let start = self.function.operand_pool.len();
         for &operand in operands {
             let value = self.name(operand.value);
@@ -153,8 +181,19 @@ impl<'a> Finisher<'a> {
         let span = Span::new(start..self.function.operand_pool.len());
         self.function.operand_spans.push(span);
         self.function.effects.push(staged.effects);
-        self.instructions.push(*instruction);
-        if instruction.op.encoding().has(Properties::TERMINATOR) {
+        let inst = self.instructions.push(*instruction);
+        if row.has(Properties::WRITES_FLAGS) {
+            self.flags = Some(inst);
+        }
+        match instruction.op {
+            Op::Cmov | Op::SelectVector => {
+                self.instructions[inst].immediate =
+                    self.function.operand_pool[start + 1].value.index() as i32;
+            }
+            Op::Call => self.use_grounded(start),
+            _ => {}
+        }
+        if row.has(Properties::TERMINATOR) {
             self.leave(Span {
                 start: first_edge,
                 len: staged.edge_count,
@@ -162,6 +201,64 @@ impl<'a> Finisher<'a> {
         } else if operands.first().is_some_and(|first| !first.is_use()) {
             let operands = &self.function.operand_pool[start..];
             self.widths[operands[0].value] = self.result_width(instruction, operands);
+        }
+    }
+
+    /// Whether `instruction` only compares, and the flags already say what it would.
+    fn repeats_flags(&self, instruction: &Instruction, operands: &[Operand]) -> bool {
+        use Condition::{Equal, NoSign, NotEqual, Sign};
+        let compares = matches!(instruction.op, Op::Test | Op::Cmp | Op::CmpImmediate);
+        let Some(last) = self
+            .flags
+            .filter(|_| compares && instruction.memory.is_none())
+        else {
+            return false;
+        };
+        let (earlier, earlier_operands) = (&self.instructions[last], self.function.operands(last));
+        let names = operands.iter().map(|operand| self.names[operand.value]);
+        if earlier.when(instruction.condition) == *instruction {
+            return names.eq(earlier_operands.iter().map(|operand| Some(operand.value)));
+        }
+        // Only a test of one value against itself has a condition.
+        matches!(instruction.condition, Equal | NotEqual | Sign | NoSign)
+            && earlier.op.encoding().has(Properties::TESTS_RESULT)
+            && earlier.size == instruction.size
+            && earlier_operands
+                .first()
+                .is_some_and(|it| !it.is_use() && Some(it.value) == self.names[operands[0].value])
+    }
+
+    /// A floating value has no slot, so a call that records one is given a copy.
+    fn ground(&mut self, operands: &[Operand]) {
+        for operand in operands.iter().filter(|it| is_recorded(it)) {
+            let source = self.name(operand.value);
+            let info = self.function.values[source];
+            if info.recipe.is_some() {
+                let copy = self.function.new_value(info.bank, info.bytes);
+                self.widths.push(64);
+                self.function.push(
+                    &[defined(copy), used(source)],
+                    Effects {
+                        traits: Traits::COPY,
+                        ..Effects::default()
+                    },
+                );
+                self.instructions.push(Op::Copy.of(info.bytes));
+                self.grounded.push(copy);
+            }
+        }
+    }
+
+    /// Puts those copies among the operands from `start` on.
+    fn use_grounded(&mut self, start: usize) {
+        let mut copies = self.grounded.drain(..);
+        for operand in self.function.operand_pool[start..]
+            .iter_mut()
+            .filter(|it| is_recorded(it))
+        {
+            if self.function.values[operand.value].recipe.is_some() {
+                operand.value = copies.next().expect("one for each");
+            }
         }
     }
 
@@ -195,7 +292,7 @@ impl<'a> Finisher<'a> {
     }
 
     fn enter(&mut self, block: Block) {
-        self.block = block;
+        (self.block, self.flags) = (block, None);
         let parameters = self.copy_list(self.builder.parameters[block]);
         let info = &mut self.function.blocks[block];
         info.insts.start = self.instructions.len() as u32;

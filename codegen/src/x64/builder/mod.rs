@@ -16,7 +16,8 @@ use super::registers::xmm;
 use super::table::Op;
 use crate::code::{Code, RelocationKind, Target};
 use crate::machine::{
-    Bank, Block, Constraint, Edge, EdgeInfo, Effects, Operand, Register, Role, Traits, VReg,
+    Bank, Block, Constraint, Edge, EdgeInfo, Effects, Operand, Register, RegisterSet, Role, Traits,
+    VReg,
 };
 
 mod finish;
@@ -185,12 +186,44 @@ impl Builder {
 
     /// The address of a new piece of the frame. `alignment` is at most 16.
     pub fn frame_object(&mut self, bytes: u32, alignment: u8) -> Address {
-        let object = self.objects.push(ObjectInfo { bytes, alignment });
-        Address::at(Anchor::Object(object))
+        Address::at(Anchor::Object(self.add_object(bytes, alignment)))
+    }
+
+    pub fn add_object(&mut self, bytes: u32, alignment: u8) -> FrameObject {
+        self.objects.push(ObjectInfo { bytes, alignment })
+    }
+
+    /// The most that the frame objects can take, with their padding.
+    pub fn object_bytes(&self) -> u64 {
+        self.objects
+            .values()
+            .iter()
+            .map(|it| u64::from(it.bytes) + u64::from(it.alignment))
+            .sum()
+    }
+
+    /// The registers that some operand must be in.
+    pub fn fixed_registers(&self) -> RegisterSet {
+        self.operands
+            .iter()
+            .fold(RegisterSet::EMPTY, |all, operand| {
+                match operand.constraint {
+                    Constraint::Fixed(register) => all | register,
+                    _ => all,
+                }
+            })
+    }
+
+    pub fn is_floating(&self, value: VReg) -> bool {
+        self.values[value].recipe.is_some()
+    }
+
+    pub fn add_symbol(&mut self, target: Target, kind: RelocationKind) -> Symbol {
+        self.symbols.push((target, kind))
     }
 
     pub fn symbol(&mut self, target: Target, kind: RelocationKind) -> Address {
-        Address::at(Anchor::Symbol(self.symbols.push((target, kind))))
+        Address::at(Anchor::Symbol(self.add_symbol(target, kind)))
     }
 
     #[inline]
@@ -483,6 +516,17 @@ impl Builder {
             first_edge: self.edges.len() as u32,
             location,
         });
+    }
+
+    pub fn is_run_empty(&self) -> bool {
+        self.runs
+            .last()
+            .is_none_or(|run| run.start as usize == self.staged.len())
+    }
+
+    /// Makes the first `count` blocks.
+    pub fn add_blocks(&mut self, count: usize) {
+        self.parameters.resize(count, Span::default());
     }
 
     /// A block without parameters. Its code follows [`Builder::enter`].
