@@ -293,6 +293,15 @@ impl Attributes {
             .find(|&kind| present >> kind as u32 & 1 != 0)
     }
 
+    /// The kinds in `set`, each as the bit with its number.
+    #[inline]
+    pub fn kinds(&self, set: AttributeSet) -> u128 {
+        match set {
+            AttributeSet::EMPTY => 0,
+            _ => self.sets[set].kinds,
+        }
+    }
+
     /// Whether the function attributes of `list` have `kind`.
     #[inline]
     pub fn function_has(&self, list: AttributeList, kind: AttributeKind) -> bool {

@@ -354,3 +354,18 @@ impl Module {
         }
     }
 }
+
+impl InlineAssembly {
+    /// Each operand's constraint.
+    pub fn operands(&self) -> impl Iterator<Item = &[u8]> {
+        let is_listed = |_: &&[u8]| !self.constraints.is_empty();
+        self.constraints
+            .split(|&byte| byte == b',')
+            .filter(is_listed)
+    }
+
+    /// Whether an operand with this constraint is passed by its address.
+    pub fn is_indirect(constraint: &[u8]) -> bool {
+        matches!(constraint, [b'*', ..] | [b'=', b'*', ..])
+    }
+}

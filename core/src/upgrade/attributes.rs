@@ -1,6 +1,9 @@
-//! Old spellings of function attributes.
+//! Old spellings of attributes.
 
-use crate::ir::{Attribute, AttributeKind, Name, Names};
+use crate::ir::{
+    Attribute, AttributeKind, AttributeSet, Constant, InlineAssembly, Intrinsic, Module, Name,
+    Names, Type, Value,
+};
 
 /// Values of the `memory` attribute, which has a read and a write bit for each location.
 pub mod memory {
@@ -58,4 +61,38 @@ pub fn function_attributes(names: &Names, attributes: &mut Vec<Attribute>) {
         key: Name::FRAME_POINTER,
         value: names.intern(value),
     }));
+}
+
+/// Adds the `elementtype` that a typed pointer used to imply: on the callee of a statepoint, and on
+/// operands that inline assembly takes by address. `pointees` has an index and a target type for
+/// each argument that was a typed pointer.
+pub fn element_types(
+    module: &Module,
+    callee: Value,
+    pointees: &[(usize, Type)],
+    arguments: &mut [AttributeSet],
+) {
+    let function = callee
+        .as_global()
+        .and_then(|it| module.globals[it].as_function());
+    let needs_type: Vec<bool> = match module.interned(callee) {
+        Some(Constant::Assembly(assembly)) => (assembly.operands())
+            .filter(|it| !it.starts_with(b"=") || InlineAssembly::is_indirect(it))
+            .map(InlineAssembly::is_indirect)
+            .collect(),
+        _ if function.is_some_and(|it| it.intrinsic == Some(Intrinsic::Statepoint)) => {
+            vec![false, false, true]
+        }
+        _ => return,
+    };
+    for &(index, ty) in pointees {
+        let set = &mut arguments[index];
+        if needs_type.get(index) == Some(&true)
+            && !module.attributes.has(*set, AttributeKind::ElementType)
+        {
+            *set = module
+                .attributes
+                .with(*set, Attribute::Type(AttributeKind::ElementType, ty));
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::Verifier;
 use crate::analysis::{Cfg, Dominators};
-use crate::ir::{Block, Body, Inst, Opcode, Type, Value};
+use crate::ir::{Block, Body, Constant, Inst, Opcode, Type, Value};
 use crate::store::{Column, Handle};
 
 /// What decides whether a definition comes before a use.
@@ -16,6 +16,10 @@ impl Flow {
         let cfg = Cfg::new(body);
         let dominators = Dominators::new(&cfg);
         Self { cfg, dominators }
+    }
+
+    pub fn predecessors(&self, block: Block) -> &[Block] {
+        self.cfg.predecessors(block)
     }
 
     /// Whether `definition`, which is in `home`, has its value by the start of `block`.
@@ -76,6 +80,9 @@ impl Verifier<'_> {
                 "nothing may branch to the entry block",
             );
         }
+        if body.labels.iter().any(|&(_, block)| block == body.entry()) {
+            self.report(None, "the entry block has no address");
+        }
         let mut seen = Column::filled(body.inst_bound(), false);
         let mut edges = Column::default();
         for block in body.blocks() {
@@ -117,9 +124,13 @@ impl Verifier<'_> {
     #[inline(always)]
     fn check_operands(&mut self, inst: Inst, comes_first: impl Fn(Inst, Block) -> bool) -> bool {
         let body = self.body;
-        for &operand in body.operands(inst) {
+        let is_call = body.opcode(inst).is_call();
+        for (position, &operand) in body.operands(inst).iter().enumerate() {
             let Some(definition) = operand.as_inst() else {
-                self.check_constant(inst, operand);
+                if position > 0 || !is_call || !self.is_direct_callee(operand) {
+                    let checked = self.constants.check(self.module, operand);
+                    self.note(inst, checked);
+                }
                 continue;
             };
             if definition.index() >= body.inst_bound() || !body.is_live(definition) {
@@ -136,8 +147,18 @@ impl Verifier<'_> {
         true
     }
 
+    /// Intrinsics and inline assembly can be called, though they have no address.
+    #[inline]
+    fn is_direct_callee(&self, callee: Value) -> bool {
+        callee.as_global().is_some()
+            || matches!(self.module.interned(callee), Some(Constant::Assembly(_)))
+    }
+
     #[cold]
     fn report_early_use(&mut self, inst: Inst, definition: Inst) {
+        if self.relocates_while_unwinding(inst, definition) {
+            return;
+        }
         if inst == definition && self.body.opcode(inst) != Opcode::Phi {
             return self.report(Some(inst), "only a `phi` may use its own value");
         }

@@ -1,49 +1,100 @@
 //! The verifier. What it accepts, every pass and the back end may trust.
 //!
-//! Ensures: each fault is reported, though at most one for an instruction's own types.
+//! Ensures: every faulty global and instruction is reported, though not each fault of one.
 //! Cost: one walk over the instructions, and the dominator tree.
 
+mod attributes;
+mod calls;
+mod constants;
 mod flow;
+mod globals;
 mod instructions;
+mod intrinsics;
+mod metadata;
 pub mod rules;
+mod safepoints;
 
 use std::fmt::Display;
 
+use rustc_hash::FxHashSet;
+
+use self::constants::Constants;
 use self::flow::Flow;
-use crate::ir::{Block, Body, Inst, Module, Opcode, Type, Value};
+use self::rules::Rule;
+use crate::ir::{Block, Body, Global, Inst, Metadata, Module, Type, Value};
 use crate::store::BitSet;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Origin};
 
 /// The faults of everything but the bodies.
-pub fn module(_module: &Module) -> Vec<Error> {
-    Vec::new()
+pub fn module(module: &Module) -> Vec<Error> {
+    let mut globals = globals::Globals::new(module);
+    let mut faults = Vec::new();
+    for global in module.globals.in_order(&module.names) {
+        if let Err(message) = globals.check(global) {
+            let message = format!("in {}: {message}", module.display_global(global));
+            faults.push(Error::malformed(module.globals[global].origin, message));
+        }
+    }
+    let mut keys = FxHashSet::default();
+    let lists = module.named_metadata.iter();
+    let flags = lists.filter(|(name, _)| &module.names[*name] == b"llvm.module.flags");
+    for &flag in flags.flat_map(|(_, flags)| flags) {
+        let checked = metadata::check_module_flag(module, flag, &mut keys);
+        faults.extend(
+            checked
+                .err()
+                .map(|it| Error::malformed(Origin::UNKNOWN, it)),
+        );
+    }
+    faults
 }
 
 /// The faults of one body.
 pub fn body(module: &Module, body: &Body) -> Vec<Error> {
     let mut verifier = Verifier::new(module, body);
-    if verifier.check_skeleton() {
-        verifier.check_blocks(&Flow::new(body));
+    if !verifier.check_skeleton() {
+        return verifier.faults;
+    }
+    let flow = Flow::new(body);
+    verifier.flow = Some(&flow);
+    verifier.check_blocks(&flow);
+    for record in body.debug_records() {
+        let checked = verifier.check_debug_record(record);
+        verifier.note(record.before, checked);
     }
     verifier.faults
 }
 
 /// The first fault of type in a body that a reader could not finish.
 pub(crate) fn first_type_fault(module: &Module, body: &Body) -> Option<Error> {
-    let mut verifier = Verifier::new(module, body);
-    let is_faulty = |&inst: &Inst| {
-        body.opcode(inst) != Opcode::Placeholder && !verifier.check_instruction(inst)
-    };
-    body.all_insts().find(is_faulty)?;
-    verifier.faults.pop()
+    body.all_insts().find_map(|inst| {
+        let message = instructions::check_types(module, body, inst).err()?;
+        Some(Error::in_body(
+            ErrorKind::Malformed,
+            module,
+            body,
+            Some(inst),
+            message,
+        ))
+    })
 }
 
+/// The state of one body's check. Each file of this module adds the methods for some rules.
 struct Verifier<'a> {
     module: &'a Module,
     body: &'a Body,
+    /// Present once the blocks are known to form a graph.
+    flow: Option<&'a Flow>,
     faults: Vec<Error>,
+    constants: Constants,
     exception_type: Option<Type>,
     landing_pads: BitSet<Block>,
+    sound_intrinsics: FxHashSet<Global>,
+    used_setups: BitSet<Inst>,
+    has_escape: bool,
+    last_location: Option<Metadata>,
+    sound_nodes: metadata::SoundNodes,
+    walk_count: u32,
 }
 
 impl<'a> Verifier<'a> {
@@ -51,9 +102,17 @@ impl<'a> Verifier<'a> {
         Self {
             module,
             body,
+            flow: None,
             faults: Vec::new(),
+            constants: Constants::default(),
             exception_type: None,
             landing_pads: BitSet::default(),
+            sound_intrinsics: FxHashSet::default(),
+            used_setups: BitSet::default(),
+            has_escape: false,
+            last_location: None,
+            sound_nodes: Default::default(),
+            walk_count: 0,
         }
     }
 
@@ -61,6 +120,13 @@ impl<'a> Verifier<'a> {
     fn report(&mut self, inst: Option<Inst>, message: impl Display) {
         let kind = ErrorKind::Malformed;
         (self.faults).push(Error::in_body(kind, self.module, self.body, inst, message));
+    }
+
+    /// Reports a rule if it is broken, and says whether it holds.
+    #[inline(always)]
+    fn note(&mut self, inst: Inst, rule: Rule) -> bool {
+        rule.map_err(|message| self.report(Some(inst), message))
+            .is_ok()
     }
 
     /// Naming a value takes a walk over the body, so only the first few faults have names.
@@ -75,13 +141,23 @@ impl<'a> Verifier<'a> {
         }
     }
 
+    /// All that does not depend on where the instruction stands. Says whether its types are right.
     #[inline(always)]
     fn check_instruction(&mut self, inst: Inst) -> bool {
-        let checked = instructions::check_types(self.module, self.body, inst);
-        checked
-            .map_err(|message| self.report(Some(inst), message))
-            .is_ok()
+        let body = self.body;
+        if !self.note(inst, instructions::check_types(self.module, body, inst)) {
+            return false;
+        }
+        if body.opcode(inst).is_call() {
+            self.check_call(inst);
+        }
+        for &attachment in body.attachments(inst) {
+            self.note(inst, self.check_attachment(inst, attachment));
+        }
+        if let Some(location) = body.location(inst) {
+            let checked = self.check_location(location);
+            self.note(inst, checked);
+        }
+        true
     }
-
-    fn check_constant(&mut self, _inst: Inst, _value: Value) {}
 }

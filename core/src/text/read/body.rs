@@ -27,6 +27,8 @@ pub struct BodyScratch<'a> {
     /// The blocks that were used before they were defined, and where.
     forward_blocks: Vec<(Block, usize)>,
     pub operands: Vec<Value>,
+    /// The index and target type of each argument that is written as a typed pointer.
+    pub pointees: Vec<(usize, Type)>,
 }
 
 pub(super) struct BodyParser<'a, 'r, 'p> {
@@ -234,13 +236,11 @@ impl<'a> BodyParser<'a, '_, '_> {
                 record.nodes.push(self.node()?);
             } else if self.cursor.peek() != b'!' {
                 record.values.push(Some(self.typed_value()?));
-            } else if index == 0 && self.cursor.eat_bytes("!DIArgList(") {
+            } else if index == 0
+                && let Some(values) = self.eat_value_list()?
+            {
                 record.is_list = true;
-                let mut more = !self.cursor.eat(b')');
-                while more {
-                    record.values.push(Some(self.typed_value()?));
-                    more = self.cursor.more(b')')?;
-                }
+                record.values.extend(values.into_iter().map(Some));
             } else {
                 self.metadata()?;
                 record.values.push(None);
@@ -249,6 +249,20 @@ impl<'a> BodyParser<'a, '_, '_> {
         self.cursor.expect(b')')?;
         self.body.debug_records_mut().push(record);
         Ok(())
+    }
+
+    /// The values of a `!DIArgList`, if one comes next.
+    pub fn eat_value_list(&mut self) -> Result<Option<Vec<Value>>> {
+        if !self.cursor.eat_word("!DIArgList") {
+            return Ok(None);
+        }
+        self.cursor.expect(b'(')?;
+        let (mut values, mut more) = (Vec::new(), !self.cursor.eat(b')'));
+        while more {
+            values.push(self.typed_value()?);
+            more = self.cursor.more(b')')?;
+        }
+        Ok(Some(values))
     }
 
     /// Makes the row of the instruction being read, and binds its name.

@@ -5,10 +5,12 @@ use smallvec::{SmallVec, smallvec};
 use super::body::BodyParser;
 use super::cursor::{Ident, error_at};
 use super::undefined;
-use crate::Result;
+use crate::debug_info::{DebugKind, DebugNode, Operand};
 use crate::ir::{
-    AttributeSet, Call, Constant, Detail, Flags, InlineAssembly, Inst, Name, Opcode, Type, Value,
+    AttributeSet, Call, Constant, Detail, Flags, InlineAssembly, Inst, Name, Node, Opcode, Type,
+    Value,
 };
+use crate::{Result, upgrade};
 
 /// A callee is written before the arguments, from which its type may follow.
 enum Callee<'a> {
@@ -49,6 +51,11 @@ impl<'a> BodyParser<'a, '_, '_> {
             other => self.late_callee(callee_at, other, function_type)?,
         };
 
+        if !self.scratch.pointees.is_empty() {
+            let (callee, pointees) = (self.scratch.operands[0], &self.scratch.pointees);
+            upgrade::element_types(self.module, callee, pointees, &mut sets[2..]);
+            self.scratch.pointees.clear();
+        }
         sets[0] = self.function_attributes(false)?;
         let mut bundles = SmallVec::new();
         if self.cursor.eat(b'[') {
@@ -111,7 +118,7 @@ impl<'a> BodyParser<'a, '_, '_> {
                 Ok(self.module.intern(Constant::Assembly(assembly.into())))
             }
             Callee::Undeclared(Ident::Name(name)) if name.starts_with(b"llvm.") => {
-                Ok(self.module.declare_function(name, function_type).into())
+                Ok(upgrade::declare_implicitly(self.module, &name, function_type).into())
             }
             Callee::Undeclared(name) => Err(undefined(at, '@', &name)),
         }
@@ -134,6 +141,9 @@ impl<'a> BodyParser<'a, '_, '_> {
                 self.pointee = None;
                 let ty = self.ty()?;
                 self.caches.type_stack.push(ty);
+                if let Some(pointee) = self.pointee {
+                    self.scratch.pointees.push((sets.len() - 2, pointee));
+                }
                 sets.push(self.value_attributes()?);
                 self.push(|parser| parser.argument(ty))?;
             }
@@ -162,6 +172,14 @@ impl<'a> BodyParser<'a, '_, '_> {
 
     #[inline(never)]
     fn metadata_argument(&mut self) -> Result<Value> {
+        if let Some(values) = self.eat_value_list()? {
+            // It may hold local values, but only until its call becomes a debug record.
+            let store = &self.module.metadata;
+            let wrap = |value| Operand::Node(store.add(Node::Constant(value)));
+            let mut list = DebugNode::new(DebugKind::ArgList, false);
+            list.operands = values.into_iter().map(wrap).collect();
+            return Ok(store.add(Node::Debug(list)).into());
+        }
         let start = self.cursor;
         if self.cursor.peek() != b'!' {
             let ty = self.ty()?;

@@ -10,7 +10,7 @@ use crate::ir::{
 };
 use crate::text::spelling;
 use crate::verify::rules;
-use crate::{Error, Result};
+use crate::{Error, Result, upgrade};
 
 impl<'a> Parser<'a, '_> {
     pub(super) fn typed_constant(&mut self) -> Result<Value> {
@@ -231,6 +231,7 @@ impl<'a> Parser<'a, '_> {
         let Some(opcode) = self.cursor.eat_keyword(lookup) else {
             return Ok(None);
         };
+        self.has_retired_expression |= upgrade::is_retired_expression(opcode);
         let flags = self.flags(opcode);
         let (mut detail, mut in_range, mut cast_to) = (Detail::None, None, None);
         if matches!(opcode, Opcode::ICmp | Opcode::FCmp) {

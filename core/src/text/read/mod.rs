@@ -36,6 +36,7 @@ use crate::ir::{
 };
 use crate::read::{BodySource, ReadOptions};
 use crate::store::Column;
+use crate::upgrade::{self, Upgrades};
 use crate::{Result, limits};
 
 /// The text of a module, and what its top level has defined.
@@ -50,6 +51,7 @@ pub struct Source<'a> {
     globals: Option<FxHashMap<Ident<'a>, Global>>,
     nodes: NumberedNodes,
     definitions: Column<Global, Option<Definition<'a>>>,
+    upgrades: Upgrades,
     /// The caches that no worker is using.
     idle: Mutex<Vec<Box<Caches<'a>>>>,
 }
@@ -67,9 +69,17 @@ struct Definition<'a> {
 impl BodySource for Source<'_> {
     fn read(&self, module: &Module, function: Global, _: &Bump) -> Result<Body> {
         let definition = self.definition(function);
-        self.parse(module, definition.extent.start, |parser| {
-            parser.body(function, definition)
-        })
+        let (mut body, has_retired) = self.parse(module, definition.extent.start, |parser| {
+            Ok((
+                parser.body(function, definition)?,
+                parser.has_retired_expression,
+            ))
+        })?;
+        self.upgrades.body(module, &mut body);
+        if has_retired {
+            upgrade::expand_expressions(module, &mut body);
+        }
+        Ok(body)
     }
 
     fn estimate(&self, function: Global) -> usize {
@@ -102,6 +112,7 @@ impl<'a> Source<'a> {
             caches: &mut caches,
             depth: 0,
             pointee: None,
+            has_retired_expression: false,
         };
         let result = read(&mut parser)?;
         parser.read_wanted_nodes()?;
@@ -142,6 +153,7 @@ struct Parser<'a, 'r> {
     depth: usize,
     /// What the last typed pointer, such as `i8*`, pointed to.
     pointee: Option<Type>,
+    has_retired_expression: bool,
 }
 
 impl<'a> Parser<'a, '_> {

@@ -10,7 +10,7 @@ use super::{Parser, Source, redefined, unsupported};
 use crate::ir::{ComdatInfo, ComdatSelection, Global, Module, TypeData};
 use crate::read::ReadOptions;
 use crate::store::Handle;
-use crate::{Result, limits};
+use crate::{Result, limits, upgrade};
 
 /// Reads all of a module but its function bodies.
 pub fn open<'a>(text: &'a [u8], options: &ReadOptions) -> Result<(Module, Source<'a>)> {
@@ -31,6 +31,7 @@ pub fn open<'a>(text: &'a [u8], options: &ReadOptions) -> Result<(Module, Source
         globals: None,
         nodes: NumberedNodes::new(&module.metadata, items.nodes, is_eager)?,
         definitions: Default::default(),
+        upgrades: Default::default(),
         idle: Default::default(),
     };
     for &extent in &items.properties {
@@ -46,6 +47,7 @@ pub fn open<'a>(text: &'a [u8], options: &ReadOptions) -> Result<(Module, Source
         })?;
     }
     source.read_named_metadata(&mut module, &items.named_metadata)?;
+    source.upgrades = upgrade::module(&mut module);
     Ok((module, source))
 }
 
