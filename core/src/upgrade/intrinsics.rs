@@ -112,7 +112,12 @@ pub fn redeclare(module: &mut Module) -> FxHashMap<Global, Change> {
         } else if let Some((symbol, ty, edit)) = modern_form(module, intrinsic, info.value_type)
             && (edit != Edit::None || symbol != module.symbol(global))
         {
-            outdated.push((global, module.names.intern(symbol), ty, edit));
+            // Merging two declarations must not hide that they disagree.
+            let convention = |it| module.globals[it].as_function().map(|it| it.convention);
+            let holder = module.find_global(&symbol);
+            if holder.is_none_or(|it| convention(it) == convention(global)) {
+                outdated.push((global, module.names.intern(symbol), ty, edit));
+            }
         }
     }
     if changes.is_empty() && outdated.is_empty() {

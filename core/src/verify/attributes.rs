@@ -3,7 +3,9 @@
 use super::instructions::is_made_of_floats;
 use super::rules::{Rule, is_valid_cast, require};
 use crate::ir::AttributeKind::{self, *};
-use crate::ir::{Attribute, AttributeListData, AttributeSet, Module, Name, Opcode, Type};
+use crate::ir::{
+    Attribute, AttributeListData, AttributeSet, FunctionType, Module, Name, Opcode, Type,
+};
 use crate::limits;
 use crate::text::type_name;
 
@@ -70,10 +72,10 @@ use sets::*;
 pub fn check_list(
     module: &Module,
     list: &AttributeListData,
-    result: Type,
+    signature: &FunctionType,
     types: impl ExactSizeIterator<Item = Type>,
 ) -> Rule<u128> {
-    let count = types.len();
+    let (count, result) = (types.len(), signature.result);
     require!(
         list.parameters.len() <= count,
         "there are attributes past the last parameter"
@@ -91,7 +93,7 @@ pub fn check_list(
                 keyword(repeated)
             );
             require!(
-                !has(StructRet) || index < 2,
+                !has(StructRet) || !(2..signature.parameters.len()).contains(&index),
                 "`sret` must be on one of the first two parameters"
             );
             require!(

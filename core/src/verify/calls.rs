@@ -142,7 +142,7 @@ impl Verifier<'_> {
         );
         let own = attributes::check_function_set(module, list.function, &signature.parameters)?;
         let types = arguments.iter().map(|&argument| self.type_of(argument));
-        let passed = attributes::check_list(module, list, signature.result, types)?;
+        let passed = attributes::check_list(module, list, signature, types)?;
         let special = kinds(&[
             ElementType,
             ImmArg,

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::attributes::{self, kinds};
 use super::constants::Constants;
-use super::rules::{Rule, require};
+use super::rules::{self, Rule, require};
 use crate::ir::{
     AttributeKind, Constant, Convention, DllStorage, FunctionInfo, Global, GlobalInfo, GlobalKind,
     Intrinsic, Linkage, Module, Type, TypeData, Value, VariableInfo, Visibility,
@@ -66,11 +66,12 @@ impl<'a> Globals<'a> {
             .types
             .as_function(info.value_type)
             .ok_or("it needs a function type")?;
+        rules::check_type(module, &module.types[info.value_type])?;
         let list = &module.attributes[function.attributes];
         let own = attributes::check_function_set(module, list.function, &signature.parameters)?;
         attributes::check_strings(module, list.function)?;
         let parameters = signature.parameters.iter().copied();
-        let passed = attributes::check_list(module, list, signature.result, parameters)?;
+        let passed = attributes::check_list(module, list, signature, parameters)?;
         require!(own & kinds(&[Builtin]) == 0, "only a call can be `builtin`");
         require!(
             passed & kinds(&[ElementType]) == 0,

@@ -133,7 +133,7 @@ impl<'a> Parser<'a, '_> {
         let convention = self.convention()?;
         self.pointee = None;
         let mut sets: SmallVec<[_; 12]> = smallvec![AttributeSet::EMPTY, self.value_attributes()?];
-        let (result_at, result) = (self.cursor.at, self.any_type()?);
+        let result = self.any_type()?;
         if self.cursor.peek() != b'@' {
             return Err(self.cursor.expected("the name of the function"));
         }
@@ -155,7 +155,10 @@ impl<'a> Parser<'a, '_> {
             }
             Ok(())
         })?;
-        info.value_type = self.finish_function_type(result_at, start, result, variadic)?;
+        // The verifier judges this type, so that faults in earlier bodies are found too.
+        let types = &self.caches.type_stack[start..];
+        info.value_type = self.module.types.function(result, types, variadic);
+        self.caches.type_stack.truncate(start);
         info.unnamed_address = self.cursor.eat_keyword(UnnamedAddress::from_keyword);
         info.pointer_type = self.module.types.pointer(self.address_space()?);
 
