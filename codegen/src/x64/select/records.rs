@@ -23,6 +23,8 @@ use crate::x64::table::Op;
 /// The flags of a statepoint.
 const TRANSITION: u8 = 1;
 const LIVE_IN: u8 = 2;
+/// The id of a call that has deoptimization state but was never made a safepoint.
+const DEOPT_BUNDLE_ID: u64 = 0xabcd_ef0f;
 /// What runtimes expect to find for `undef`.
 const UNDEFINED: i64 = 0xfefe_fefe;
 /// `movabs r11, target; call r11`.
@@ -227,12 +229,16 @@ impl Selector<'_> {
             let number = |index: usize| self.integer(body.arguments(call)[index]).unwrap_or(0);
             return (number(0) as u64, number(4) as u8);
         }
+        let default_id = match body.flags(call).contains(Flags::SAFEPOINT) {
+            true => StackMaps::DEFAULT_ID,
+            false => DEOPT_BUNDLE_ID,
+        };
         let lowering = module.call_string(body, call, Name::DEOPT_LOWERING);
         let is_live_in = lowering.is_some_and(|it| &module.names[it] == b"live-in");
         let is_transition = body.bundle(call, Name::GC_TRANSITION).is_some();
         let id = self
             .numeric_attribute(call, Name::STATEPOINT_ID)
-            .unwrap_or(StackMaps::DEFAULT_ID);
+            .unwrap_or(default_id);
         (
             id,
             LIVE_IN * u8::from(is_live_in) + TRANSITION * u8::from(is_transition),
