@@ -16,13 +16,15 @@ fn root() -> &'static Path {
 
 #[test]
 fn the_header_is_up_to_date() {
-    let mut config = cbindgen::Config::default();
-    config.language = cbindgen::Language::C;
-    config.documentation_style = cbindgen::DocumentationStyle::C99;
-    config.header = Some(PREAMBLE.into());
-    config.include_guard = Some("SHEAF_H".into());
-    config.cpp_compat = true;
-    config.usize_is_size_t = true;
+    let config = cbindgen::Config {
+        language: cbindgen::Language::C,
+        documentation_style: cbindgen::DocumentationStyle::C99,
+        header: Some(PREAMBLE.into()),
+        include_guard: Some("SHEAF_H".into()),
+        cpp_compat: true,
+        usize_is_size_t: true,
+        ..Default::default()
+    };
     let generator = cbindgen::Builder::new().with_config(config);
     let bindings = generator.with_src(root().join("src/lib.rs")).generate();
     let mut header = Vec::new();

@@ -204,7 +204,7 @@ impl<'a> Linker<'a> {
                 symbols: FxHashMap::default(),
                 sections: listed,
                 addresses,
-                template: template,
+                template,
             },
         })
     }

@@ -151,7 +151,8 @@ fn misuse(build: impl FnOnce(&FunctionBuilder)) -> Error {
 
 #[test]
 fn misuse_is_an_error_that_names_its_line() {
-    let cases: [(u32, fn(&FunctionBuilder)); 9] = [
+    type Build = fn(&FunctionBuilder);
+    let cases: [(u32, Build); 9] = [
         (line!(), |b| b.ret(b.parameter(1))),
         (line!(), |b| b.ret(b.int(Type::F64, 1))),
         (line!(), |b| b.ret(b.int(Type::Int(0), 1))),
