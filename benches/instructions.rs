@@ -4,13 +4,14 @@
 //! made outside the count, and leaked so that freeing it is not counted either.
 
 use std::hint::black_box;
+use std::sync::LazyLock;
 
 use bumpalo::Bump;
 use iai_callgrind::{library_benchmark, library_benchmark_group, main};
-use sheaf::{Emit, Input, Level, Options, Pipeline};
+use sheaf::{Emit, Input, Level, Options, PassOptions, Pipeline};
 use sheaf_benches::{managed, native};
 use sheaf_codegen::Selected;
-use sheaf_core::ir::{Body, Global, Module, Program};
+use sheaf_core::ir::{Global, Module, Program};
 use sheaf_core::read::{ReadOptions, read_all};
 use sheaf_core::store::Column;
 use sheaf_core::{bitcode, text, verify};
@@ -25,6 +26,8 @@ const FOR_CODE: ReadOptions = ReadOptions {
     local_names: false,
     optimizer_metadata: false,
 };
+
+static PASS_OPTIONS: LazyLock<PassOptions> = LazyLock::new(PassOptions::default);
 
 fn leak<T>(value: T) -> &'static mut T {
     Box::leak(Box::new(value))
@@ -84,7 +87,7 @@ impl Callees for Summaries {
 fn context<'a>(module: &'a Module, callees: &'a Summaries, arena: &'a Bump) -> Context<'a> {
     Context {
         module,
-        options: leak(Default::default()),
+        options: &PASS_OPTIONS,
         callees,
         arena,
     }
@@ -126,34 +129,27 @@ fn inline(input: (&mut Program, &Summaries)) {
 #[library_benchmark]
 #[bench::managed(with_summaries(program(managed, "inline,lower-guard-intrinsic")))]
 fn safepoints(input: (&mut Program, &Summaries)) {
-    run_passes(input, &["place-safepoints", "mark-safepoints"]);
+    run_passes(input, &["place-polls", "mark-safepoints"]);
 }
 
-fn select_one(
-    module: &'static Module,
-    body: &'static Body,
-    arena: &'static Bump,
-) -> Selected<'static> {
-    sheaf_codegen::select(module, body, leak(Default::default()), arena).unwrap()
-}
-
-fn select_all(program: &'static mut Program) -> Vec<Selected<'static>> {
-    let (program, arena) = (&*program, &*leak(Bump::new()));
-    let bodies = program.bodies.iter();
-    bodies
-        .map(|it| select_one(&program.module, it, arena))
-        .collect()
+fn select_all(program: &Program) -> Vec<Selected> {
+    let (options, mut arena) = (Default::default(), Bump::new());
+    let select = |body| {
+        arena.reset();
+        sheaf_codegen::select(&program.module, body, &options, &arena).unwrap()
+    };
+    program.bodies.iter().map(select).collect()
 }
 
 #[library_benchmark]
 #[bench::native(program(native, ""))]
-fn select(program: &'static mut Program) {
+fn select(program: &mut Program) {
     black_box(leak(select_all(program)));
 }
 
 #[library_benchmark]
 #[bench::native(select_all(program(native, "")))]
-fn allocate(functions: Vec<Selected<'static>>) {
+fn allocate(functions: Vec<Selected>) {
     let mut arena = Bump::new();
     for function in functions {
         arena.reset();

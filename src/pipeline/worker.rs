@@ -147,7 +147,10 @@ impl<'a> Worker<'a> {
 
 /// Puts faults in what was valid IR down to the step that ran last.
 pub(super) fn blame(step: &str, faults: Faults) -> Faults {
-    let blame = |it: Error| internal(it.origin(), format!("`{step}` left invalid IR: {it}"));
+    let blame = |it: Error| match it.kind() {
+        ErrorKind::Environment => it,
+        _ => internal(it.origin(), format!("`{step}` left invalid IR: {it}")),
+    };
     Faults(faults.0.into_iter().map(blame).collect())
 }
 
