@@ -5,7 +5,7 @@ use super::{constants, types, unknown};
 use crate::Result;
 use crate::bitcode::corrupt;
 use crate::bitcode::debug_layout::{
-    Coding, LANGUAGE_IS_NAME, Layout, POINTER_AUTHENTICATION, Place,
+    Coding, LANGUAGE_IS_NAME, Layout, POINTER_AUTHENTICATION, PUSH_SIGNED, Place,
 };
 use crate::bitcode::stream::Fields;
 use crate::debug_info::{Absent, DebugKind, DebugNode, Field, Format, Operand};
@@ -29,6 +29,7 @@ pub fn read(
     let mut reader = Reader {
         table,
         module,
+        kind: layout.kind,
         fields,
         sizes_are_metadata: header & layout.sizes_are_metadata != 0,
         width: 0,
@@ -83,6 +84,7 @@ pub fn argument_list(module: &Module, values: impl Iterator<Item = Value>) -> No
 struct Reader<'a, 't> {
     table: &'a mut MetadataTable<'t>,
     module: &'a Module,
+    kind: DebugKind,
     fields: Fields<'a>,
     sizes_are_metadata: bool,
     /// Of an enumerator's value.
@@ -174,7 +176,16 @@ impl Reader<'_, '_> {
         }
     }
 
+    /// The number that a field names as metadata: an `i64`, or in a generic subrange an expression.
     fn wrapped_number(&self, field: u64) -> Option<i64> {
+        if self.kind == DebugKind::GenericSubrange {
+            let expression = self.module.metadata.as_debug(self.earlier(field)?)?;
+            let numbers: Vec<u64> = expression.numbers().take(3).collect();
+            return match (expression.kind, &numbers[..]) {
+                (DebugKind::Expression, &[PUSH_SIGNED, number]) => Some(number as i64),
+                _ => None,
+            };
+        }
         let value = self.module.metadata.as_constant(self.earlier(field)?)?;
         (self.module.as_int(value)).filter(|_| self.module.constant_type(value) == Type::I64)
     }

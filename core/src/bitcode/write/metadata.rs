@@ -5,7 +5,7 @@ use super::constants::push_words;
 use super::numbering::{Ids, Key, Numbering, Table};
 use crate::bitcode::codes::metadata as code;
 use crate::bitcode::debug_layout::{
-    Coding, LANGUAGE_IS_NAME, Layout, POINTER_AUTHENTICATION, Place,
+    Coding, LANGUAGE_IS_NAME, Layout, POINTER_AUTHENTICATION, PUSH_SIGNED, Place,
 };
 use crate::bitcode::stream::Encoding::{Blob, Literal, Vbr};
 use crate::bitcode::stream::Writer;
@@ -86,7 +86,7 @@ impl Context<'_> {
             }
             Key::Bound(number) => {
                 let layout = Layout::of(DebugKind::Expression);
-                fields.extend([layout.version, gimli::DW_OP_consts.0.into(), number as u64]);
+                fields.extend([layout.version, PUSH_SIGNED, number as u64]);
                 layout.code
             }
             Key::Node(handle) => match &self.module.metadata[handle] {
