@@ -38,7 +38,7 @@ pub use sheaf_codegen::{
 };
 pub use sheaf_core::ErrorKind;
 pub use sheaf_core::ir::GcStrategy;
-pub use sheaf_passes::Options as PassOptions;
+pub use sheaf_passes::{DevirtCheck, DevirtOptions, DroppedTests, Options as PassOptions};
 pub use sheaf_runtime as runtime;
 pub use target::features_of;
 

@@ -66,7 +66,7 @@ fn references_of(module: &Module, global: Global, body: Option<&Body>) -> Vec<Gl
 }
 
 /// The functions that later passes add calls to.
-fn runtime_hooks(module: &Module) -> impl Iterator<Item = Global> {
+pub fn runtime_hooks(module: &Module) -> impl Iterator<Item = Global> {
     let strategies = module.strategies.iter();
     let names = strategies.flat_map(|it| [&it.poll_function, &it.deopt_symbol]);
     names.filter_map(|name| module.find_global(name))

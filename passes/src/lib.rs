@@ -6,15 +6,19 @@
 mod checks;
 mod dead_globals;
 mod deopt;
+mod devirt;
 pub mod edit;
 pub mod fold;
 mod gc;
+mod global_opt;
 mod inline;
 mod options;
 mod registry;
 mod summary;
 
 use bumpalo::Bump;
+pub use devirt::{DevirtCheck, DevirtOptions, DroppedTests};
+pub use glob::Pattern as SymbolPattern;
 pub use options::Options;
 pub use registry::PASSES;
 use sheaf_core::Result;
@@ -42,6 +46,8 @@ pub struct FunctionPass {
 pub struct ModulePass {
     pub name: &'static str,
     pub run: fn(&mut Program, &Options) -> Result<()>,
+    /// Whether the top level of a module suggests any work. If not, nothing waits for the pass.
+    pub applies: fn(&Module) -> bool,
 }
 
 impl Pass {

@@ -33,6 +33,7 @@ pub struct Options {
     pub prints_bases: bool,
     /// Whether `verify<safepoint-ir>` prints every fault and goes on, rather than fail at the first.
     pub verifier_only_prints: bool,
+    pub devirt: crate::DevirtOptions,
     /// Takes each line that a pass is asked to print, in an order that does not depend on timing.
     pub print: fn(&str),
 }
@@ -56,6 +57,7 @@ impl Default for Options {
             prints_live_sets: false,
             prints_bases: false,
             verifier_only_prints: false,
+            devirt: crate::DevirtOptions::default(),
             print: |_| {},
         }
     }

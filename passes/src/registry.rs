@@ -4,7 +4,7 @@ use sheaf_core::Result;
 use sheaf_core::ir::{Body, Program};
 
 use crate::{Context, FunctionPass, ModulePass, Options, Pass};
-use crate::{deopt, gc, inline};
+use crate::{deopt, devirt, gc, inline};
 
 /// The passes that a pipeline can name. Those that LLVM has too carry LLVM's name.
 #[rustfmt::skip]
@@ -27,6 +27,10 @@ pub const PASSES: &[Pass] = &[
     module("verify<safepoint-ir>", gc::statepoints::verify::run),
     // The whole program.
     module("globaldce", crate::dead_globals::run),
+    module("globalopt", crate::global_opt::run),
+    module("wholeprogramdevirt", devirt::devirtualize),
+    module("lowertypetests", devirt::lower_type_tests),
+    Pass::Module(ModulePass { name: "resolve-type-tests", run: devirt::resolve, applies: devirt::needs_resolving }),
 ];
 
 const fn function(name: &'static str, run: fn(&Context<'_>, &mut Body) -> Result<()>) -> Pass {
@@ -46,5 +50,9 @@ const fn bottom_up(name: &'static str, run: fn(&Context<'_>, &mut Body) -> Resul
 }
 
 const fn module(name: &'static str, run: fn(&mut Program, &Options) -> Result<()>) -> Pass {
-    Pass::Module(ModulePass { name, run })
+    Pass::Module(ModulePass {
+        name,
+        run,
+        applies: |_| true,
+    })
 }

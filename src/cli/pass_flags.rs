@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use clap::Args;
-use sheaf::{Error, Options};
+use sheaf::{DevirtCheck, DroppedTests, Error, Options};
 
 #[derive(Args)]
 #[command(next_help_heading = "Passes")]
@@ -23,6 +23,18 @@ pub struct PassFlags {
     /// How often a guard is taken to pass for each failure
     #[arg(long, value_name = "COUNT")]
     guards_predicate_pass_branch_weight: Option<u32>,
+    /// The most tables that a branch funnel chooses among
+    #[arg(long, value_name = "COUNT")]
+    wholeprogramdevirt_branch_funnel_threshold: Option<usize>,
+    /// What a devirtualized call does on meeting another function: none, trap or fallback
+    #[arg(long, value_name = "MODE", value_parser = keyword(DevirtCheck::from_keyword))]
+    wholeprogramdevirt_check: Option<DevirtCheck>,
+    /// Leaves the virtual calls that may reach these functions; * and ? are wildcards
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    wholeprogramdevirt_skip: Vec<sheaf_passes::SymbolPattern>,
+    /// Which type tests lowertypetests removes instead of lowering any: none, assume or all
+    #[arg(long, value_name = "WHICH", value_parser = keyword(DroppedTests::from_keyword))]
+    lowertypetests_drop_type_tests: Option<DroppedTests>,
     #[command(flatten)]
     switches: Switches,
     /// Polls no loop whose count of trips fits in this many bits
@@ -76,6 +88,12 @@ switches! {
     rs4gc_allow_statepoint_with_no_deopt_info,
     /// Has verify<safepoint-ir> print every fault and succeed
     safepoint_ir_verifier_print_only,
+    /// Takes the module to be the whole program, with every class that derives from its own
+    whole_program_visibility,
+    /// Overrides -whole-program-visibility
+    disable_whole_program_visibility,
+    /// If false, a function that cannot get past its first block is no target of a virtual call
+    wholeprogramdevirt_keep_unreachable_function,
 }
 
 impl PassFlags {
@@ -123,8 +141,26 @@ impl PassFlags {
             &mut to.verifier_only_prints,
             on.safepoint_ir_verifier_print_only,
         );
+        let to = &mut to.devirt;
+        set(&mut to.whole_program, on.whole_program_visibility);
+        to.whole_program &= on.disable_whole_program_visibility != Some(true);
+        set(
+            &mut to.keep_unreachable,
+            on.wholeprogramdevirt_keep_unreachable_function,
+        );
+        set(
+            &mut to.funnel_threshold,
+            self.wholeprogramdevirt_branch_funnel_threshold,
+        );
+        set(&mut to.check, self.wholeprogramdevirt_check);
+        set(&mut to.drop_tests, self.lowertypetests_drop_type_tests);
+        to.skip = self.wholeprogramdevirt_skip;
         Ok(())
     }
+}
+
+fn keyword<T>(parse: fn(&[u8]) -> Option<T>) -> impl Fn(&str) -> Result<T, &'static str> + Clone {
+    move |word| parse(word.as_bytes()).ok_or("it is none of the choices that --help lists")
 }
 
 fn set<T>(option: &mut T, flag: Option<T>) {

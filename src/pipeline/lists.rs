@@ -4,6 +4,9 @@
 //! that reads callees to the end of its list they go bottom-up, and then the function publishes its
 //! summary. A module pass waits for all functions, so each one costs parallelism.
 
+/// Precedes all else in `sheaf compile`.
+pub const FIRST: &[&str] = &["resolve-type-tests"];
+
 /// `default<O0>`, and the start of `sheaf compile -O0`.
 pub const QUICK: &[&str] = &["inline-marked"];
 
@@ -32,4 +35,4 @@ pub const MARK_SAFEPOINTS: &[&str] = &["mark-safepoints"];
 pub const WRITE_SAFEPOINTS: &[&str] = &["rewrite-statepoints-for-gc"];
 
 /// Runs before any code generation, that of `sheaf llc` too.
-pub const BEFORE_CODE: &[&str] = &[];
+pub const BEFORE_CODE: &[&str] = &["resolve-type-tests"];

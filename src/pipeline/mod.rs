@@ -9,7 +9,7 @@ mod worker;
 use std::sync::Arc;
 
 use sheaf_codegen::Level;
-use sheaf_core::ir::Body;
+use sheaf_core::ir::{Body, Module};
 use sheaf_passes::{Context, PASSES, Pass};
 pub(crate) use stages::{Run, Unit};
 pub(crate) use worker::{Faults, Worker};
@@ -53,6 +53,10 @@ impl Step {
         matches!(self, Self::Pass(Pass::Function(pass)) if pass.reads_callees)
     }
 
+    fn applies_to(&self, module: &Module) -> bool {
+        !matches!(self, Self::Pass(Pass::Module(pass)) if !(pass.applies)(module))
+    }
+
     fn needs_all_functions(&self) -> bool {
         matches!(self, Self::Pass(Pass::Module(_)))
     }
@@ -68,6 +72,7 @@ impl Pipeline {
     /// The pipeline of `sheaf compile`: inlining and optimization, then guards, polls and safepoints.
     pub fn standard(level: Level) -> Self {
         let mut pipeline = Self::default();
+        pipeline.steps.extend(resolve(lists::FIRST));
         pipeline.push_optimization(level);
         let lowering = match level {
             Level::Quick => lists::LOWER_QUICKLY,

@@ -49,7 +49,8 @@ impl<'a> Run<'a> {
         finish: impl Fn(&mut Worker, &Module, Body) -> Result<T, Faults> + Sync,
     ) -> Result<(Module, Vec<T>), Faults> {
         self.verify_module()?;
-        let steps = self.options.pipeline.steps(self.options.emit);
+        let mut steps = self.options.pipeline.steps(self.options.emit);
+        steps.retain(|step| step.applies_to(&self.unit.program.module));
         let mut rest = &steps[..];
         loop {
             let is_dependent = |step: &Step| step.reads_callees() || step.needs_all_functions();

@@ -153,6 +153,22 @@ impl Body {
         self.call_mut(inst).bundles = self.bundles.add(shapes.into_iter());
     }
 
+    /// Takes from a call each bundle whose tag is `unwanted`.
+    pub fn remove_bundles(&mut self, inst: Inst, unwanted: impl Fn(Name) -> bool) {
+        let (mut operands, mut shapes) = (self.operands(inst).to_vec(), Vec::new());
+        let mut next = 1 + self.call(inst).argument_count as usize;
+        for BundleView { tag, operands: own } in self.bundles(inst) {
+            if unwanted(tag) {
+                operands.drain(next..next + own.len());
+            } else {
+                shapes.push((tag, own.len()));
+                next += own.len();
+            }
+        }
+        self.set_operands(inst, &operands);
+        self.call_mut(inst).bundles = self.bundles.add(shapes.into_iter());
+    }
+
     /// Where the first bundle with `tag` lies among a call's operands.
     pub fn bundle_range(&self, call: Inst, tag: Name) -> Option<std::ops::Range<usize>> {
         let mut end = 1 + self.call(call).argument_count as usize;
