@@ -476,7 +476,14 @@ pub struct AssemblyStatement {
     pub offset: u32,
     /// The template with its operands filled in, in AT&T syntax.
     pub text: Vec<u8>,
-    /// The addresses that `text` mentions, each with the position at which its name belongs. None
-    /// is a [`Target::Text`].
-    pub mentions: Vec<(u32, Target)>,
+    /// What only the object writer can spell, each with its position in `text`.
+    pub mentions: Vec<(u32, Mention)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Mention {
+    /// Never a [`Target::Text`].
+    Address(Target),
+    /// A number that no other statement in the module has.
+    Unique,
 }

@@ -81,7 +81,7 @@ fn variants(case: &Case) -> Verdict<&'static [&'static str]> {
 }
 
 /// Compiles the C file beside the case, if there is one.
-fn compile_companion(case: &Case, scratch: &Path) -> Verdict<Option<PathBuf>> {
+pub fn compile_companion(case: &Case, scratch: &Path) -> Verdict<Option<PathBuf>> {
     let (source, object) = (case.path.with_extension("c"), scratch.join("companion.o"));
     if !source.exists() {
         return Ok(None);
@@ -93,7 +93,7 @@ fn compile_companion(case: &Case, scratch: &Path) -> Verdict<Option<PathBuf>> {
     Ok(Some(object))
 }
 
-fn execute(case: &Case, program: &Path) -> Verdict {
+pub fn execute(case: &Case, program: &Path) -> Verdict {
     if !case.words("needs").all(processor_has) {
         return Ok(());
     }

@@ -6,3 +6,4 @@ mod commands;
 mod harness;
 mod jit;
 mod library;
+mod objects;

@@ -5,7 +5,7 @@ use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTabl
 use object::{LittleEndian as LE, SectionIndex, SymbolIndex};
 use sheaf_core::{Error, Origin, Result};
 
-use super::source::{MARK, MENTION, Mention, NAMES, OWN, Source};
+use super::source::{Alias, MARK, MENTION, NAMES, OWN, Source};
 use crate::image::{
     Class, Definition, Fixup, Function, Group, GroupInfo, Layout, Section, Symbol, SymbolInfo,
 };
@@ -133,10 +133,10 @@ impl Assembled {
                 .and_then(|it| *self.sections.get(it.0)?)
                 .zip(Some(symbol.st_value(LE)));
             addresses.push(match (mention, position) {
-                (Some(&Mention::Target(function, target)), _) => {
+                (Some(&Alias::Target(function, target)), _) => {
                     Some(layout.locate(&functions[function], target, false))
                 }
-                (Some(&Mention::Address(symbol, addend)), _) => Some((symbol, addend)),
+                (Some(&Alias::Address(symbol, addend)), _) => Some((symbol, addend)),
                 _ if name.is_empty() || symbol.st_type() == elf::STT_FILE => {
                     position.map(|position| layout.address(position))
                 }

@@ -9,7 +9,7 @@ use sheaf_core::store::BitSet;
 use sheaf_core::{Error, Origin};
 
 use super::text::{contains, is_name_byte, is_plain_name, normalize};
-use crate::code::{AssemblyStatement, FrameChange, Target};
+use crate::code::{AssemblyStatement, FrameChange, Mention, Target};
 use crate::image::{Function, Layout, Symbol, SymbolInfo};
 
 pub(super) const FILE: &str = "sheaf-assembly.s";
@@ -24,7 +24,7 @@ pub(super) const NAMES: &str = ".sheaf.names";
 
 /// An address that the assembler knows only by a made-up name.
 #[derive(Clone, Copy)]
-pub(super) enum Mention {
+pub(super) enum Alias {
     /// As the function with this index sees it.
     Target(usize, Target),
     Address(Symbol, i64),
@@ -38,7 +38,7 @@ pub(super) struct Source {
     /// Each function's index and first mark. That is its entry, and one follows for the end of each
     /// of its statements.
     pub functions: Vec<(usize, usize)>,
-    pub mentions: Vec<Mention>,
+    pub mentions: Vec<Alias>,
     /// The globals that directives may give other names. The assembler does that only for a symbol
     /// that it sees defined or used, so each has a stand-in.
     pub renamed: Vec<Global>,
@@ -76,7 +76,7 @@ impl Source {
         writeln!(self.text, "{line}").expect("a vector takes any write");
     }
 
-    fn mention(&mut self, mention: Mention) -> String {
+    fn mention(&mut self, mention: Alias) -> String {
         self.mentions.push(mention);
         format!("{MENTION}{}", self.mentions.len() - 1)
     }
@@ -147,16 +147,21 @@ impl Source {
         let is_intel = contains(&statement.text, ".intel_syntax");
         let mut text = Vec::with_capacity(statement.text.len());
         let mut copied = 0;
-        for &(position, target) in &statement.mentions {
+        let unique = self.text.len();
+        for &(position, mention) in &statement.mentions {
             text.extend_from_slice(&statement.text[copied..position as usize]);
             copied = position as usize;
+            let Mention::Address(target) = mention else {
+                text.extend(unique.to_string().bytes());
+                continue;
+            };
             let own_name = match target {
                 Target::Global(global) => &layout.image.symbols[global.into()].name[..],
                 _ => &[],
             };
             match is_plain_name(own_name) && !is_intel {
                 true => text.extend_from_slice(own_name),
-                false => text.extend(self.mention(Mention::Target(function, target)).bytes()),
+                false => text.extend(self.mention(Alias::Target(function, target)).bytes()),
             }
         }
         text.extend_from_slice(&statement.text[copied..]);
@@ -170,8 +175,8 @@ impl Source {
         self.line(format_args!(".cfi_startproc"));
         if let Some((routine, table)) = function.personality.zip(function.table_symbol) {
             let (slot, addend) = layout.personality_slot(routine);
-            let slot = self.mention(Mention::Address(slot, addend));
-            let table = self.mention(Mention::Address(table, 0));
+            let slot = self.mention(Alias::Address(slot, addend));
+            let table = self.mention(Alias::Address(table, 0));
             self.line(format_args!(
                 ".cfi_personality 0x9b, {slot}\n.cfi_lsda 0x1b, {table}"
             ));

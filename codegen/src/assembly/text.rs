@@ -53,7 +53,7 @@ fn string_length(text: &[u8]) -> usize {
     end.map_or(text.len(), |end| end + 1)
 }
 
-pub(super) fn contains(text: &[u8], word: &str) -> bool {
+pub(crate) fn contains(text: &[u8], word: &str) -> bool {
     text.windows(word.len()).any(|it| it == word.as_bytes())
 }
 

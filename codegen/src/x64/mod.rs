@@ -1,5 +1,6 @@
 //! The x86-64 target: instruction selection, frames and encoding.
 
+mod assembly;
 mod builder;
 mod convention;
 mod emit;

@@ -3,6 +3,7 @@
 use sheaf_core::ir::{Metadata, Name};
 use sheaf_core::store::Span;
 
+use super::assembly::Statement;
 use super::instruction::{FrameObject, Symbol};
 use crate::machine::{Block, RegisterSet};
 
@@ -14,6 +15,7 @@ pub struct Plan {
     pub records: Vec<RecordPlan>,
     /// The pool of each [`RecordPlan`]'s lists.
     pub recorded: Vec<Recorded>,
+    pub statements: Vec<Statement>,
     pub jump_tables: Vec<JumpTable>,
     /// The blocks whose address is taken, each with the id by which constants name it.
     pub taken_blocks: Vec<(Name, Block)>,

@@ -222,6 +222,10 @@ impl Builder {
         self.symbols.push((target, kind))
     }
 
+    pub fn symbol_kind(&self, symbol: Symbol) -> RelocationKind {
+        self.symbols[symbol].1
+    }
+
     pub fn symbol(&mut self, target: Target, kind: RelocationKind) -> Address {
         Address::at(Anchor::Symbol(self.add_symbol(target, kind)))
     }

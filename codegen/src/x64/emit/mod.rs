@@ -6,6 +6,7 @@
 //!
 //! Cost: linear in the code.
 
+mod assembly;
 mod calls;
 mod instructions;
 mod prologue;

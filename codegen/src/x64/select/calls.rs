@@ -131,8 +131,8 @@ impl<'a> Selector<'a> {
 
     fn call(&mut self, inst: Inst, unwind: Option<&Unwind>) -> Result<()> {
         let body = self.body;
-        if let Some(Constant::Assembly(_)) = self.module.interned(body.callee(inst)) {
-            return Err(self.unsupported("inline assembly"));
+        if let Some(assembly) = self.assembly_of(inst) {
+            return self.assembly(inst, assembly, unwind).map(drop);
         }
         if self.is_any_register_patchpoint(inst) {
             self.any_register_patchpoint(inst, unwind);

@@ -45,6 +45,7 @@ impl Selector<'_> {
             Opcode::Switch => self.switch(inst),
             Opcode::Return => self.leave_function(inst)?,
             Opcode::Invoke => self.invoke(inst)?,
+            Opcode::CallBranch => self.assembly_branch(inst)?,
             Opcode::IndirectBranch => {
                 let mut targets: Vec<Block> = body.successors(block).collect();
                 targets.sort_unstable();

@@ -8,6 +8,7 @@
 
 mod address;
 mod arguments;
+mod assembly;
 mod atomics;
 mod bits;
 mod bulk;
