@@ -18,6 +18,12 @@ static struct node last = {.level = LOW, .weight = 1.5L, .text = "last"};
 struct node first = {.next = &last, .small = 5};
 char *inside = &last.text[2];
 extern int optional __attribute__((weak));
+/* Old clangs make a `select` constant of this, which each reader expands in its own way. */
+#ifdef TO_RUN
+#define PRESENCE (&optional ? 1 : 2)
+#else
+#define PRESENCE 2
+#endif
 _Thread_local atomic_int visits;
 
 static int sum(int count, ...) {
@@ -50,5 +56,5 @@ int main(int count, char **arguments) {
     memset(copy.text, 'x', count);
     __int128 wide = (__int128)count << 100;
     printf("%d %d %s %s %d %d %.1Lf\n", sum(3, 1, 2, 3), interpret((const unsigned char *)"\1\2\1"),
-           inside, copy.text, &optional ? 1 : 2, (int)(wide >> 98), copy.weight);
+           inside, copy.text, PRESENCE, (int)(wide >> 98), copy.weight);
 }

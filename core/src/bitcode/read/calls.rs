@@ -9,7 +9,7 @@ use crate::Result;
 use crate::bitcode::codes::{self, FlagBits, call, inst as code};
 use crate::bitcode::corrupt;
 use crate::bitcode::stream::Fields;
-use crate::ir::{Call, Convention, Flags, Opcode, Type};
+use crate::ir::{Call, Convention, Flags, Intrinsic, Opcode, Type, Value};
 
 impl FunctionReader<'_> {
     pub fn bundle(&mut self, mut fields: Fields<'_>) -> Result<()> {
@@ -18,7 +18,7 @@ impl FunctionReader<'_> {
         while let Some(&first) = fields.0.first() {
             let operand = if first == codes::BUNDLE_METADATA {
                 fields.take()?;
-                self.metadata_argument(fields.take()?)?
+                self.metadata_argument(fields.take()?, false)?
             } else {
                 self.typed(&mut fields)?.value
             };
@@ -26,6 +26,14 @@ impl FunctionReader<'_> {
         }
         self.bundles.push((tag, self.bundle_operands.len() - start));
         Ok(())
+    }
+
+    fn is_debug_intrinsic(&self, callee: Value) -> bool {
+        let function = (callee.as_global()).and_then(|it| self.module.globals[it].as_function());
+        matches!(
+            function.and_then(|it| it.intrinsic),
+            Some(Intrinsic::DbgValue | Intrinsic::DbgAssign | Intrinsic::DbgDeclare)
+        )
     }
 
     pub fn call(&mut self, code: u32, mut fields: Fields<'_>) -> Result<()> {
@@ -64,8 +72,11 @@ impl FunctionReader<'_> {
         self.operands.push(callee.value);
         for &parameter in signature.parameters.iter() {
             let argument = match parameter {
-                Type::METADATA => self.metadata_argument(fields.take()?)?,
-                Type::LABEL => return Err(corrupt("a block cannot be an argument")),
+                Type::METADATA => {
+                    let is_plain = (opcode, signature.result) == (Opcode::Call, Type::VOID);
+                    let takes_list = is_plain && self.is_debug_intrinsic(callee.value);
+                    self.metadata_argument(fields.take()?, takes_list)?
+                }
                 _ => self.value(&mut fields)?,
             };
             self.operands.push(argument);

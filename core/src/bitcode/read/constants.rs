@@ -393,6 +393,7 @@ impl Maker<'_, '_> {
         if changes_nothing && type_of(parts[0]) == ty {
             return Ok(parts[0]);
         }
+        self.values.note_expression(opcode);
         let expression = Expression {
             opcode,
             ty,

@@ -9,7 +9,6 @@ use super::instructions::Head;
 use super::metadata::{MetadataTable, Slot};
 use super::values::{Typed, ValueTable};
 use super::{Source, debug_nodes, locate, undefined};
-use crate::Result;
 use crate::bitcode::codes::{self, block, inst as code, name};
 use crate::bitcode::corrupt;
 use crate::bitcode::stream::{BlockRef, Entry, Fields};
@@ -19,6 +18,7 @@ use crate::ir::{
 };
 use crate::read::BodySource;
 use crate::store::Handle;
+use crate::{Result, upgrade};
 
 /// An operand that is used before it is defined holds its number as the handle of an instruction
 /// past this one, until the body is complete.
@@ -37,6 +37,10 @@ pub fn read(source: &Source<'_>, module: &Module, function: Global) -> Result<Bo
         }
     };
     read().map_err(|error| locate(error, records.byte_offset()))?;
+    source.upgrades.body(module, &mut reader.body);
+    if reader.values.has_retired_expression() {
+        upgrade::expand_expressions(module, &mut reader.body);
+    }
     Ok(reader.body)
 }
 
@@ -59,7 +63,7 @@ pub struct FunctionReader<'a> {
     /// The instructions that may have an operand which was not yet defined.
     unfinished: Vec<Inst>,
     /// Each `!DIArgList` that is an argument. Its node is made when its values are all defined.
-    pub argument_lists: Vec<(Metadata, SmallVec<[Option<Value>; 2]>)>,
+    argument_lists: Vec<(Metadata, SmallVec<[Option<Value>; 2]>)>,
     block_addresses: BlockAddresses,
     /// The other functions that take addresses of this one's blocks.
     address_users: Vec<Global>,
@@ -320,10 +324,11 @@ impl FunctionReader<'_> {
         self.slot(id)?.node()
     }
 
-    pub fn metadata_argument(&mut self, distance: u64) -> Result<Value> {
+    /// Only a call that is to become a debug record may be given a list of values.
+    pub fn metadata_argument(&mut self, distance: u64, takes_list: bool) -> Result<Value> {
         match self.slot(self.id_at(distance))? {
             Slot::Local(id) => self.absolute(id.into()),
-            Slot::List(list) => {
+            Slot::List(list) if takes_list => {
                 let values = self.listed_values(list)?;
                 let node = self.module.metadata.reserve();
                 self.argument_lists.push((node, values));

@@ -27,6 +27,7 @@ use super::{corrupt, unsupported};
 use crate::ir::{Body, Global, Module, Name};
 use crate::read::{BodySource, ReadOptions};
 use crate::store::Column;
+use crate::upgrade::{self, Upgrades};
 use crate::{Error, Origin, Result, limits};
 
 /// Reads everything but the function bodies.
@@ -45,6 +46,7 @@ pub fn open<'a>(bytes: &'a [u8], options: &ReadOptions) -> Result<(Module, Sourc
         scopes: vec![Name::SINGLE_THREAD, Name::EMPTY],
         bodies: Column::default(),
         block_addresses: BlockAddresses::default(),
+        upgrades: Upgrades::default(),
     };
     let subject = match outline.producer.as_str() {
         "" => "bitcode".into(),
@@ -53,6 +55,7 @@ pub fn open<'a>(bytes: &'a [u8], options: &ReadOptions) -> Result<(Module, Sourc
     source
         .read_module(&mut module, outline.module, outline.strings)
         .map_err(|error| explain(error, &subject))?;
+    source.upgrades = upgrade::module(&mut module);
     Ok((module, source))
 }
 
@@ -70,6 +73,7 @@ pub struct Source<'a> {
     bodies: Column<Global, Option<StoredBody>>,
     /// Those that the module's own constants take.
     block_addresses: BlockAddresses,
+    upgrades: Upgrades,
 }
 
 #[derive(Clone)]

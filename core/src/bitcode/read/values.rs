@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::undefined;
-use crate::Result;
-use crate::ir::{Global, Type, Value};
+use crate::ir::{Global, Opcode, Type, Value};
+use crate::{Result, upgrade};
 
 /// A value with its type, which most instructions take from an operand.
 #[derive(Clone, Copy)]
@@ -25,6 +25,8 @@ pub struct Values {
     pub entries: Vec<Typed>,
     /// For the constants that have parts.
     extents: FxHashMap<Value, Extent>,
+    /// Whether any is a constant expression that has to become instructions.
+    has_retired_expression: bool,
 }
 
 /// Values that are being added to a finished table.
@@ -39,7 +41,10 @@ impl<'a> ValueTable<'a> {
         Self {
             outer: &outer.entries,
             outer_extents: Some(&outer.extents),
-            inner: Values::default(),
+            inner: Values {
+                has_retired_expression: outer.has_retired_expression,
+                ..Values::default()
+            },
         }
     }
 
@@ -91,6 +96,14 @@ impl<'a> ValueTable<'a> {
     pub fn global(&self, id: u64) -> Result<Global> {
         let found = self.find(id).and_then(|it| it.value.as_global());
         found.ok_or_else(|| undefined("global", id))
+    }
+
+    pub fn note_expression(&mut self, opcode: Opcode) {
+        self.inner.has_retired_expression |= upgrade::is_retired_expression(opcode);
+    }
+
+    pub fn has_retired_expression(&self) -> bool {
+        self.inner.has_retired_expression
     }
 
     pub fn extent(&self, value: Value) -> Extent {
