@@ -195,9 +195,6 @@ impl Managed<'_> {
 }
 
 fn offset_from(builder: &mut Builder<'_>, base: Value, derived: Value) -> Value {
-    if base == derived {
-        return builder.module.int(Type::I64, 0);
-    }
     let [base, derived] = [base, derived].map(|it| builder.cast(Opcode::PtrToInt, it, Type::I64));
     builder.binary(Opcode::Sub, derived, base)
 }
