@@ -4,7 +4,7 @@ use sheaf_core::Result;
 use sheaf_core::ir::{Body, Program};
 
 use crate::{Context, FunctionPass, ModulePass, Options, Pass};
-use crate::{deopt, devirt, gc, inline};
+use crate::{checks, deopt, devirt, gc, inline};
 
 /// The passes that a pipeline can name. Those that LLVM has too carry LLVM's name.
 #[rustfmt::skip]
@@ -18,6 +18,8 @@ pub const PASSES: &[Pass] = &[
     function("make-guards-explicit", deopt::lower::make_guards_explicit),
     function("lower-widenable-condition", deopt::lower::lower_widenable_conditions),
     function("lower-deoptimize", deopt::lower::lower_deoptimizations),
+    function("guard-widening", checks::widening::run),
+    function("loop-predication", checks::hoisting::run),
     // Safepoints.
     function("place-polls", gc::polls::place_polls),
     function("place-safepoints", gc::polls::place_safepoints),

@@ -22,6 +22,7 @@ pub const LOWER_QUICKLY: &[&str] = &[
 
 /// The rest of `sheaf compile`, which runs together with code generation.
 pub const LOWER: &[&str] = &[
+    "loop-predication",
     "lower-guard-intrinsic",
     "lower-widenable-condition",
     "remove-redundant-polls",

@@ -6,7 +6,7 @@ use sheaf_core::analysis::{Cfg, Dominators, Loop, Loops};
 use sheaf_core::ir::{Block, Body, Flags, Inst, Module, Opcode, Predicate, Value};
 use sheaf_core::store::Column;
 
-use crate::checks::{Counter, Interval, split_offset};
+use crate::checks::{Counter, Interval, MAX_TRIPS, split_offset};
 use crate::fold;
 
 /// For each loop, the most times that one entry into it can take a back edge.
@@ -28,12 +28,27 @@ pub(super) fn max_trips(
     for &block in loops.order() {
         if let Some(it) = loops.loop_of(block)
             && dominators.dominates(block, ends[it])
-            && let Some(bound) = bound_from_exit(module, body, loops, it, block)
+            && let Some(bound) = stated_bound(module, body, block)
+                .into_iter()
+                .chain(bound_from_exit(module, body, loops, it, block))
+                .min()
         {
             trips[it] = Some(trips[it].map_or(bound, |other| other.min(bound)));
         }
     }
     trips
+}
+
+/// What `loop-predication` learned from a check that it removed.
+fn stated_bound(module: &Module, body: &Body, block: Block) -> Option<u128> {
+    let mut attachments = body.attachments(body.terminator(block)).iter();
+    let bound = attachments.find(|it| &module.names[it.kind] == MAX_TRIPS.as_bytes())?;
+    let count = (*module.metadata.members(bound.node).first()?)?;
+    Some(
+        module
+            .as_unsigned(module.metadata.as_constant(count)?)?
+            .into(),
+    )
 }
 
 /// `block` runs on every trip.
