@@ -14,7 +14,7 @@ use sheaf_codegen::Selected;
 use sheaf_core::ir::{Global, Module, Program};
 use sheaf_core::read::{ReadOptions, read_all};
 use sheaf_core::store::Column;
-use sheaf_core::{bitcode, text, verify};
+use sheaf_core::{bitcode, text};
 use sheaf_passes::{Callees, Context, PASSES, Pass, Summary};
 
 #[global_allocator]
@@ -69,8 +69,8 @@ fn read(bytes: &[u8]) {
 #[bench::native(program(native, ""))]
 #[bench::managed(program(managed, ""))]
 fn verify(program: &mut Program) {
-    assert!(verify::module(&program.module).is_empty());
-    let is_valid = |body| verify::body(&program.module, body).is_empty();
+    assert!(sheaf_core::verify::module(&program.module).is_empty());
+    let is_valid = |body| sheaf_core::verify::body(&program.module, body).is_empty();
     assert!(program.bodies.iter().all(is_valid));
 }
 

@@ -1,19 +1,15 @@
-//! The state of one function under construction: its blocks, its variables and its first misuse.
-//!
-//! A variable is a stack slot until the body is finished and verified. The slot is made where the
-//! variable is, so the verifier's dominance rule also finds a read that may precede it.
+//! The state of one function under construction: its blocks, its values and its first misuse.
 
 use std::cell::{RefCell, RefMut};
 use std::ops::{Deref, DerefMut};
 use std::panic::Location;
 
-use bumpalo::Bump;
-use sheaf_core::ir::{self, Align, Body, Detail, Global, Inst, Opcode};
+use sheaf_core::ir::{self, Body, Global, Inst};
 use sheaf_core::store::Handle;
 use sheaf_core::verify;
 use sheaf_core::{Error, ErrorKind, Origin};
-use sheaf_passes::{Callees, Context, Pass, Summary};
 
+use super::variables::History;
 use super::{ModuleBuilder, Owner, Symbol, Type};
 
 /// A value of one function.
@@ -31,19 +27,12 @@ pub struct Block {
     block: ir::Block,
 }
 
-/// A local that can be assigned many times. It becomes SSA values, and takes no memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Variable {
-    owner: Owner,
-    index: usize,
-}
-
 /// Adds instructions to the end of the current block. See [`ModuleBuilder::define`].
 ///
 /// Its methods take `&self`, so that calls can nest: `b.ret(b.add(x, b.get(y)))`.
 pub struct FunctionBuilder<'a> {
     parent: &'a ModuleBuilder,
-    owner: Owner,
+    pub(super) owner: Owner,
     /// It holds no reference, so that `&FunctionBuilder` needs only one lifetime.
     draft: RefCell<Draft>,
 }
@@ -74,19 +63,11 @@ impl DerefMut for State<'_> {
 
 pub(super) struct Draft {
     pub body: Body,
-    current: ir::Block,
-    slots: Vec<Slot>,
+    pub current: ir::Block,
+    pub variables: Vec<History>,
     /// Where each operation was asked for. The origin of an instruction is an index into this.
     places: Vec<&'static Location<'static>>,
     misuse: Option<Error>,
-}
-
-#[derive(Clone, Copy)]
-struct Slot {
-    address: Inst,
-    ty: ir::Type,
-    /// The variable's value at the end of the block that last touched it.
-    latest: (ir::Block, ir::Value),
 }
 
 impl<'a> FunctionBuilder<'a> {
@@ -98,7 +79,7 @@ impl<'a> FunctionBuilder<'a> {
         let draft = Draft {
             current: body.append_block(),
             body,
-            slots: Vec::new(),
+            variables: Vec::new(),
             places: Vec::with_capacity(TYPICAL_SIZE),
             misuse: None,
         };
@@ -191,69 +172,16 @@ impl<'a> FunctionBuilder<'a> {
         Block { owner, block }
     }
 
-    /// Makes `block` the one that instructions are added to.
+    /// Makes `block` the one that instructions are added to. Each block is entered once.
     #[track_caller]
     pub fn enter(&self, block: Block) {
         self.attempt(|state| {
-            state.current = state.block(block)?;
-            let Draft { body, current, .. } = &mut **state;
-            if !body.has_block(*current) {
-                body.place_block(*current, None);
+            let block = state.block(block)?;
+            if state.body.has_block(block) {
+                return Err("the block has been entered before");
             }
-            Ok(())
-        });
-    }
-
-    /// A variable of the type of `initial`. It can be used wherever every path has passed here.
-    #[track_caller]
-    pub fn variable(&self, initial: Value) -> Variable {
-        let index = self.attempt(|state| {
-            let value = state.value(initial)?;
-            let ty = state.type_of(value);
-            let count = state.module.int(ir::Type::I32, 1);
-            let detail = Detail::Alloca { ty, align: None };
-            let address = state
-                .here()?
-                .emit(Opcode::Alloca, ir::Type::PTR, &[count], detail);
-            state.here()?.store(value, address.into(), Align::ONE);
-            let latest = (state.current, value);
-            state.slots.push(Slot {
-                address,
-                ty,
-                latest,
-            });
-            Ok(state.slots.len() - 1)
-        });
-        Variable {
-            owner: self.owner,
-            index: index.unwrap_or(usize::MAX),
-        }
-    }
-
-    /// The value that `variable` has here.
-    #[track_caller]
-    pub fn get(&self, variable: Variable) -> Value {
-        self.produce(|state| {
-            let slot = state.slot(variable)?;
-            if slot.latest.0 == state.current {
-                return Ok(slot.latest.1);
-            }
-            let value = state.here()?.load(slot.ty, slot.address.into(), Align::ONE);
-            state.slots[variable.index].latest = (state.current, value);
-            Ok(value)
-        })
-    }
-
-    /// Assigns `value` to `variable`.
-    #[track_caller]
-    pub fn set(&self, variable: Variable, value: Value) {
-        self.attempt(|state| {
-            let (slot, value) = (state.slot(variable)?, state.value(value)?);
-            if state.type_of(value) != slot.ty {
-                return Err("the value's type is not the variable's");
-            }
-            state.here()?.store(value, slot.address.into(), Align::ONE);
-            state.slots[variable.index].latest = (state.current, value);
+            state.body.place_block(block, None);
+            state.current = block;
             Ok(())
         });
     }
@@ -262,6 +190,11 @@ impl<'a> FunctionBuilder<'a> {
     pub(super) fn finish(self) -> Result<Body, Vec<Error>> {
         let mut state = self.state();
         state.check_blocks();
+        if state.misuse.is_none()
+            && let Err((origin, reason)) = state.resolve_variables()
+        {
+            state.note_misuse(origin, reason);
+        }
         let faults = match state.misuse.take() {
             Some(misuse) => vec![misuse],
             None => verify::body(state.module, &state.body),
@@ -269,7 +202,6 @@ impl<'a> FunctionBuilder<'a> {
         if !faults.is_empty() {
             return Err(faults.iter().map(|it| state.with_place(it)).collect());
         }
-        state.promote_variables().map_err(|fault| vec![fault])?;
         drop(state);
         Ok(self.draft.into_inner().body)
     }
@@ -308,13 +240,7 @@ impl State<'_> {
         self.module.type_of(&self.body, value)
     }
 
-    fn slot(&self, variable: Variable) -> Checked<Slot> {
-        self.check_owner(variable.owner)?;
-        let slot = self.slots.get(variable.index);
-        slot.copied().ok_or("the variable came from a misuse")
-    }
-
-    fn check_owner(&self, owner: Owner) -> Checked<()> {
+    pub fn check_owner(&self, owner: Owner) -> Checked<()> {
         match owner == self.owner {
             true => Ok(()),
             false => Err("the handle is stale: it comes from another definition"),
@@ -354,32 +280,5 @@ impl State<'_> {
             None => fault.to_string(),
         };
         Error::new(ErrorKind::Malformed, fault.origin(), message)
-    }
-
-    fn promote_variables(&mut self) -> sheaf_core::Result<()> {
-        struct Nobody;
-        impl Callees for Nobody {
-            fn summary(&self, _: Global) -> Option<&Summary> {
-                None
-            }
-        }
-        if self.slots.is_empty() {
-            return Ok(());
-        }
-        let Draft { body, slots, .. } = &mut *self.draft;
-        for slot in slots {
-            body.remove(slot.address);
-            body.place(slot.address, body.start_of(body.entry()));
-        }
-        let Some(Pass::Function(promote)) = crate::pipeline::find("mem2reg") else {
-            unreachable!("mem2reg is a function pass")
-        };
-        let context = Context {
-            module: self.module,
-            options: &Default::default(),
-            callees: &Nobody,
-            arena: &Bump::new(),
-        };
-        promote.apply(&context, body)
     }
 }

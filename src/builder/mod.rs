@@ -39,18 +39,20 @@ mod calls;
 mod function;
 mod operations;
 mod types;
+mod variables;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use calls::Callee;
-pub use function::{Block, FunctionBuilder, Value, Variable};
+pub use function::{Block, FunctionBuilder, Value};
 use sheaf_core::ir::{
     self, Align, Attribute, AttributeKind, Bodies, Constant, FunctionInfo, GlobalInfo, GlobalKind,
     Linkage, Name, Program, VariableInfo,
 };
 pub use sheaf_core::ir::{Convention, Ordering, Predicate, RmwOperation};
 pub use types::{Signature, Type};
+pub use variables::Variable;
 
 use crate::input::Form;
 use crate::{Error, Input};

@@ -159,7 +159,7 @@ impl Pipeline {
     }
 }
 
-pub(crate) fn find(name: &str) -> Option<Pass> {
+fn find(name: &str) -> Option<Pass> {
     PASSES.iter().find(|pass| pass.name() == name).copied()
 }
 

@@ -37,8 +37,9 @@ impl<'a> Run<'a> {
     pub fn new(unit: Unit<'a>, options: &'a Options) -> Self {
         Self {
             options,
+            // The builder verifies each body as it is defined.
+            is_verified: unit.unread.is_none(),
             unit,
-            is_verified: false,
         }
     }
 

@@ -108,7 +108,8 @@ fn push(pipeline: &mut Pipeline, name: &str) -> Result<(), Error> {
         (_, "O1" | "O2" | "O3" | "Os" | "Oz") if PIPELINES.contains(&stem) => {
             pipeline.push_optimization(Level::Optimize);
         }
-        _ => return Err(unknown_pass(name)),
+        _ if PIPELINES.contains(&stem) || stem == "verify" => return Err(unknown_pass(name)),
+        _ => return Err(unknown_pass(stem)),
     }
     Ok(())
 }
