@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use bumpalo::Bump;
 use iai_callgrind::{library_benchmark, library_benchmark_group, main};
 use sheaf::{Emit, Input, Level, Options, PassOptions, Pipeline};
-use sheaf_benches::{managed, native};
+use sheaf_benches as inputs;
 use sheaf_codegen::Selected;
 use sheaf_core::ir::{Global, Module, Program};
 use sheaf_core::read::{ReadOptions, read_all};
@@ -59,15 +59,15 @@ fn program(generate: fn(usize) -> String, passes: &str) -> &'static mut Program 
 }
 
 #[library_benchmark]
-#[bench::text(prepare(native, "", Emit::Text))]
-#[bench::bitcode(prepare(native, "", Emit::Bitcode))]
+#[bench::text(prepare(inputs::native, "", Emit::Text))]
+#[bench::bitcode(prepare(inputs::native, "", Emit::Bitcode))]
 fn read(bytes: &[u8]) {
     black_box(parse(bytes));
 }
 
 #[library_benchmark]
-#[bench::native(program(native, ""))]
-#[bench::managed(program(managed, ""))]
+#[bench::native(program(inputs::native, ""))]
+#[bench::managed(program(inputs::managed, ""))]
 fn verify(program: &mut Program) {
     assert!(sheaf_core::verify::module(&program.module).is_empty());
     let is_valid = |body| sheaf_core::verify::body(&program.module, body).is_empty();
@@ -121,13 +121,13 @@ fn run_passes((program, summaries): (&mut Program, &Summaries), names: &[&str]) 
 }
 
 #[library_benchmark]
-#[bench::managed(with_summaries(program(managed, "")))]
+#[bench::managed(with_summaries(program(inputs::managed, "")))]
 fn inline(input: (&mut Program, &Summaries)) {
     run_passes(input, &["inline"]);
 }
 
 #[library_benchmark]
-#[bench::managed(with_summaries(program(managed, "inline,lower-guard-intrinsic")))]
+#[bench::managed(with_summaries(program(inputs::managed, "inline,lower-guard-intrinsic")))]
 fn safepoints(input: (&mut Program, &Summaries)) {
     run_passes(input, &["place-polls", "mark-safepoints"]);
 }
@@ -142,13 +142,13 @@ fn select_all(program: &Program) -> Vec<Selected> {
 }
 
 #[library_benchmark]
-#[bench::native(program(native, ""))]
+#[bench::native(program(inputs::native, ""))]
 fn select(program: &mut Program) {
     black_box(leak(select_all(program)));
 }
 
 #[library_benchmark]
-#[bench::native(select_all(program(native, "")))]
+#[bench::native(select_all(program(inputs::native, "")))]
 fn allocate(functions: Vec<Selected>) {
     let mut arena = Bump::new();
     for function in functions {
@@ -164,10 +164,16 @@ fn without_passes(level: Level) -> Options {
 }
 
 #[library_benchmark]
-#[bench::llc_o0(prepare(native, "", Emit::Bitcode), without_passes(Level::Quick))]
-#[bench::llc_o2(prepare(native, "", Emit::Bitcode), without_passes(Level::Optimize))]
-#[bench::compile_native(prepare(native, "", Emit::Text), Options::default())]
-#[bench::compile_managed(prepare(managed, "", Emit::Text), Options::default())]
+#[bench::llc_o0(
+    prepare(inputs::native, "", Emit::Bitcode),
+    without_passes(Level::Quick)
+)]
+#[bench::llc_o2(
+    prepare(inputs::native, "", Emit::Bitcode),
+    without_passes(Level::Optimize)
+)]
+#[bench::compile_native(prepare(inputs::native, "", Emit::Text), Options::default())]
+#[bench::compile_managed(prepare(inputs::managed, "", Emit::Text), Options::default())]
 fn pipeline(bytes: &[u8], options: Options) {
     black_box(sheaf::compile(Input::bytes("input", bytes), &options).unwrap());
 }
