@@ -50,11 +50,16 @@ impl<'a> Run<'a> {
         finish: impl Fn(&mut Worker, &Module, Body) -> Result<T, Faults> + Sync,
     ) -> Result<(Module, Vec<T>), Faults> {
         self.verify_module()?;
-        let mut steps = self.options.pipeline.steps(self.options.emit);
-        steps.retain(|step| step.applies_to(&self.unit.program.module));
+        let steps = self.options.pipeline.steps(self.options.emit);
         let mut rest = &steps[..];
         loop {
-            let is_dependent = |step: &Step| step.reads_callees() || step.needs_all_functions();
+            // A body may declare intrinsics, so this is asked as late as it can be, and only where
+            // there is code generation to keep together with the steps before it.
+            let is_idle = |step: &Step| {
+                self.options.emit.is_code() && !step.applies_to(&self.unit.program.module)
+            };
+            let is_dependent =
+                |step: &Step| step.reads_callees() || step.needs_all_functions() && !is_idle(step);
             let independent = take_until(&mut rest, is_dependent);
             let Some(next) = rest.first() else {
                 let results = self.run_each(independent, finish)?;
@@ -97,7 +102,7 @@ impl<'a> Run<'a> {
         finish: impl Fn(&mut Worker, &Module, Body) -> Result<T, Faults> + Sync,
     ) -> Result<Vec<T>, Faults> {
         let mut steps = steps.to_vec();
-        steps.retain(|step| !matches!(step, Step::Publish));
+        steps.retain(|step| !matches!(step, Step::Publish) && !step.needs_all_functions());
         let polls = match steps.is_empty() {
             true => Polls::default(),
             false => self.summarize_polls(),
