@@ -62,7 +62,16 @@ impl<'a> Run<'a> {
                 |step: &Step| step.reads_callees() || step.needs_all_functions() && !is_idle(step);
             let independent = take_until(&mut rest, is_dependent);
             let Some(next) = rest.first() else {
-                let results = self.run_each(independent, finish)?;
+                let unread = self.unit.unread;
+                let results = self.run_each(independent, &finish);
+                // Reading has shown that a module pass was needed after all, so start again.
+                let module = &self.unit.program.module;
+                let is_due = |step: &Step| step.needs_all_functions() && step.applies_to(module);
+                if results.is_err() && unread.is_some() && independent.iter().any(is_due) {
+                    (self.unit.unread, self.is_verified, rest) = (unread, false, independent);
+                    continue;
+                }
+                let results = results?;
                 let Program { mut module, .. } = self.unit.program;
                 module.globals.settle(&module.names);
                 return Ok((module, results));
