@@ -15,7 +15,8 @@ const MAX_LEAVES: u64 = 1 << 17;
 pub enum Shape {
     /// In one register, as it is.
     Legal,
-    /// An integer, as one `i32` or as `i64`s, the lowest first. Bits past its width hold anything.
+    /// An integer or a 32-bit pointer, as one `i32` or as `i64`s, the lowest first. Bits past its
+    /// width hold anything.
     Words,
     /// A vector, as full registers. Lanes past its length hold anything.
     Packed,
@@ -192,7 +193,7 @@ impl Target<'_> {
             return Shape::Legal;
         }
         match (&self.module.types[ty], self.packing(ty)) {
-            (TypeData::Int { .. }, _) => Shape::Words,
+            (TypeData::Int { .. } | TypeData::Pointer { .. }, _) => Shape::Words,
             (
                 TypeData::Vector {
                     element: Type::I1,
@@ -253,7 +254,7 @@ impl Target<'_> {
             TypeData::Amx => return Err("the type x86_amx"),
             TypeData::Target { .. } => return Err("a target extension type"),
             TypeData::Opaque(_) => return Err("a value of an opaque type"),
-            TypeData::Pointer { .. } => return Err("a 32-bit pointer"),
+
             TypeData::Vector { scalable: true, .. } => return Err("a scalable vector"),
             TypeData::Vector { element, len, .. } => repeat(*element, u64::from(*len))?,
             TypeData::Array { element, len } => repeat(*element, (*len).max(1))?,

@@ -32,7 +32,9 @@ mod vector;
 
 use rustc_hash::FxHashMap;
 use sheaf_core::analysis::Cfg;
-use sheaf_core::ir::{Block, Body, Builder, Inst, Module, Opcode, Position, Type, Value};
+use sheaf_core::ir::{
+    Block, Body, Builder, Inst, Module, Opcode, OpcodeTraits, Position, Type, Value,
+};
 use sheaf_core::store::Sparse;
 use sheaf_core::{Error, ErrorKind, Result};
 use smallvec::SmallVec;
@@ -170,6 +172,14 @@ impl<'a> Legalizer<'a> {
             *operand = self.expand_constant(*operand);
         }
         self.out.body.set_operands(inst, &operands);
+        let reaches_memory =
+            opcode.is(OpcodeTraits::READS | OpcodeTraits::WRITES | OpcodeTraits::CALL);
+        let address = operands
+            .get(usize::from(opcode == Opcode::Store))
+            .filter(|_| reaches_memory);
+        if address.is_some_and(|&it| self.is_short_pointer(self.type_of(it))) {
+            return self.refuse(ty, "an access through a 32-bit pointer");
+        }
         match opcode {
             _ if self.target.takes(self.out.body, inst) => self.keep(inst),
             Opcode::Return => self.lower_return(inst),

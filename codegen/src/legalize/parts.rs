@@ -137,7 +137,7 @@ impl Legalizer<'_> {
             .collect()
     }
 
-    fn constant_words(&self, value: Value) -> Values {
+    fn constant_words(&mut self, value: Value) -> Values {
         let (module, ty) = (self.module, self.type_of(value));
         let (word, count) = self.word_layout(ty);
         match (module.interned(value), module.as_unsigned(value)) {
@@ -146,6 +146,9 @@ impl Legalizer<'_> {
                 .iter()
                 .map(|&it| module.int(word, it as i64))
                 .collect(),
+            _ if !module.is_zero(value) && !module.is_undefined(value) => {
+                smallvec![self.refuse(word, "a global with a 32-bit address")]
+            }
             // Zero suits `undef` better than anything: most operations on it fold away.
             _ => smallvec![module.int(word, 0); count],
         }

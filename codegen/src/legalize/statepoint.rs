@@ -23,16 +23,15 @@ impl Legalizer<'_> {
     pub(super) fn recorded(&mut self, values: &[Value]) -> Values {
         let mut recorded = Values::new();
         for &value in values {
-            match (
-                self.shape_of(value),
-                self.module.types.int_bits(self.type_of(value)),
-            ) {
-                (Shape::Words, Some(..64)) => recorded.push(self.extended_words(value, false)[0]),
-                (Shape::Words, Some(..=128)) => {
-                    let whole = self.cast(Opcode::ZExt, value, Type::I128);
-                    recorded.push(self.bitcast(whole, self.register_type(Type::I64, 16)));
-                }
-                _ => recorded.extend(self.flatten(value, Form::Local)),
+            let (is_words, ty) = (self.shape_of(value) == Shape::Words, self.type_of(value));
+            let is_small = self.uniform_number(value).is_some_and(|it| it >> 63 == 0);
+            if !is_words || self.width(ty) > 128 && !is_small {
+                recorded.extend(self.flatten(value, Form::Local));
+            } else if self.width(ty) < 64 || is_small {
+                recorded.push(self.extended_words(value, false)[0]);
+            } else {
+                let whole = self.cast(Opcode::ZExt, value, Type::I128);
+                recorded.push(self.bitcast(whole, self.register_type(Type::I64, 16)));
             }
         }
         recorded

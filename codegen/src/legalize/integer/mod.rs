@@ -10,6 +10,9 @@ use super::build::{Operation, extension};
 use super::legality::Shape;
 use super::{Legalizer, Primitive, Values};
 
+/// The address space of Microsoft's `__ptr32 __sptr`.
+const SIGNED_POINTERS: u32 = 270;
+
 /// How far `significant_bits` looks.
 const MAX_DEPTH: u32 = 4;
 
@@ -38,10 +41,21 @@ impl Legalizer<'_> {
             UDiv | URem | SDiv | SRem => return self.divide(opcode, operands[0], operands[1]),
             Shl | LShr | AShr => self.shift(opcode, operands[0], operands[1]),
             ICmp => return self.compare_words(operation.predicate(), operands[0], operands[1]),
-            PtrToInt | PtrToAddr => {
-                let address = self.cast(PtrToInt, operands[0], Type::I64);
-                return self.resize(ZExt, address, ty);
+            PtrToInt | PtrToAddr | AddrSpaceCast => {
+                let source = self.type_of(operands[0]);
+                let address = match self.is_short_pointer(source) {
+                    true => self.parts(operands[0])[0],
+                    false => self.cast(PtrToInt, operands[0], Type::I64),
+                };
+                if opcode != AddrSpaceCast {
+                    return self.resize(ZExt, address, ty);
+                }
+                let is_signed = self.module.types.address_space(source) == Some(SIGNED_POINTERS);
+                let address = self.cast(extension(is_signed), address, Type::I64);
+                return self.cast(IntToPtr, address, ty);
             }
+            IntToPtr if self.is_short_pointer(ty) => self.convert_words(operands[0], ty, false),
+            _ if self.is_short_pointer(ty) => return self.refuse(ty, "computing a 32-bit pointer"),
             IntToPtr | Alloca | GetElementPtr => {
                 let extension = extension(opcode == GetElementPtr);
                 let operands: Values = operands
@@ -63,11 +77,15 @@ impl Legalizer<'_> {
         self.join(ty, &words)
     }
 
+    pub(super) fn is_short_pointer(&self, ty: Type) -> bool {
+        self.module.types.is_pointer(ty) && !self.target.is_plain(ty)
+    }
+
     /// The type and number of the words of an integer. A legal one is its own word.
     pub(super) fn word_layout(&self, ty: Type) -> (Type, usize) {
         match self.width(ty) {
             _ if ty.is_common_scalar() => (ty, 1),
-            ..32 => (Type::I32, 1),
+            ..=32 => (Type::I32, 1),
             bits => (Type::I64, bits.div_ceil(64) as usize),
         }
     }

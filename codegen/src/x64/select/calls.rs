@@ -408,13 +408,6 @@ impl<'a> Selector<'a> {
         self.clobber(RegisterSet::ALL - SYSTEM_V.preserved);
     }
 
-    /// Takes an `x86_fp80` off the x87 stack.
-    fn pop_extended(&mut self) -> VReg {
-        let scratch = self.frame_object(16, 16);
-        self.single(Op::FstpExtended.of(4), scratch);
-        self.load(Bank::Vector, 16, scratch)
-    }
-
     /// Whether `inst` is a call that never returns into this frame.
     pub(super) fn is_deoptimization(&self, inst: Inst) -> bool {
         self.body.opcode(inst) == Opcode::Call

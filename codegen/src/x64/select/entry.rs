@@ -310,11 +310,7 @@ impl Selector<'_> {
         for (value, register) in values.into_iter().zip(registers).rev() {
             match register {
                 Some(register) => operands.push(used_in(value, register)),
-                None => {
-                    let scratch = self.frame_object(16, 16);
-                    self.store(16, scratch, value);
-                    self.single(Op::FldExtended.of(4), scratch);
-                }
+                None => self.push_extended(value),
             }
         }
         if let Some(address) = self.incoming.result_address.filter(|_| types.is_empty()) {

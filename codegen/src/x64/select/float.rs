@@ -17,6 +17,19 @@ fn pick(ty: Type, single: Op, double: Op) -> Instruction {
     }
 }
 
+/// The mode of `roundsd` and its like. Bit 3 keeps an inexact result from raising its flag.
+pub fn rounding_immediate(intrinsic: Intrinsic) -> Option<i32> {
+    Some(match intrinsic {
+        Intrinsic::Roundeven => 8,
+        Intrinsic::Floor => 9,
+        Intrinsic::Ceil => 10,
+        Intrinsic::Trunc => 11,
+        Intrinsic::Rint => 4,
+        Intrinsic::Nearbyint => 12,
+        _ => return None,
+    })
+}
+
 impl Selector<'_> {
     pub(super) fn float_bits(&self, value: Value) -> Option<u64> {
         match self.module.interned(value)? {
@@ -179,15 +192,8 @@ impl Selector<'_> {
     /// `None` for an intrinsic that is not an operation on floats.
     pub(super) fn float_intrinsic(&mut self, call: Inst, intrinsic: Intrinsic) -> Option<VReg> {
         let (ty, arguments) = (self.body.ty(call), self.body.arguments(call));
-        let round = |mode| pick(ty, Op::Roundss, Op::Roundsd).with(mode);
         let operation = match intrinsic {
             Intrinsic::Sqrt => pick(ty, Op::Sqrtss, Op::Sqrtsd),
-            Intrinsic::Roundeven => round(8),
-            Intrinsic::Floor => round(9),
-            Intrinsic::Ceil => round(10),
-            Intrinsic::Trunc => round(11),
-            Intrinsic::Rint => round(4),
-            Intrinsic::Nearbyint => round(12),
             Intrinsic::Fabs => return Some(self.masked_sign(arguments[0], true)),
             Intrinsic::Copysign => {
                 let magnitude = self.masked_sign(arguments[0], true);
@@ -204,7 +210,7 @@ impl Selector<'_> {
                     addend,
                 ));
             }
-            _ => return None,
+            _ => pick(ty, Op::Roundss, Op::Roundsd).with(rounding_immediate(intrinsic)?),
         };
         let source = self.float_input(arguments[0]);
         Some(self.unary(operation, source))

@@ -45,7 +45,7 @@ use smallvec::SmallVec;
 use self::entry::Incoming;
 use self::survey::{BlockNote, Note, Survey};
 use super::builder::{Builder, MachineCode};
-use super::instruction::Input;
+use super::instruction::{Address, Input};
 use super::plan::Plan;
 use super::settings::Settings;
 use super::table::Op;
@@ -93,6 +93,8 @@ pub struct Selector<'a> {
     current: Block,
     /// The floating values of constants other than integers.
     known_constants: FxHashMap<Value, VReg>,
+    /// Where values pass between the x87 stack and registers.
+    scratch: Option<Address>,
     /// The first fault that a method without a `Result` has met.
     fault: Option<Error>,
 }
@@ -142,6 +144,7 @@ impl<'a> Selector<'a> {
             root: body.terminator(body.entry()),
             current: body.entry(),
             known_constants: FxHashMap::default(),
+            scratch: None,
             fault: None,
         };
         selector.take_survey();
