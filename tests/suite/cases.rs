@@ -37,16 +37,19 @@ fn run() {
         let scratch = tempfile::tempdir().unwrap();
         let [optimized, object, program] =
             ["optimized.ll", "case.o", "case"].map(|name| scratch.path().join(name));
-        let mut input = &case.path;
-        if case.directive("passes").is_some() {
+        let has_passes = case.directive("passes").is_some();
+        if has_passes {
             succeed(optimize(case).args(["-S", "-o"]).arg(&optimized))?;
-            input = &optimized;
         }
         let companion = compile_companion(case, scratch.path())?;
         for variant in variants(case)? {
             let mut compile = sheaf(variant);
             compile.args(["--verify-each", "--check-allocation"]);
-            compile.args(case.words("flags")).arg(input);
+            compile.args(case.words("flags"));
+            match variant.starts_with("llc") {
+                true => compile.arg(if has_passes { &optimized } else { &case.path }),
+                false => compile.args(case.words("pass-flags")).arg(&case.path),
+            };
             succeed(compile.arg("-o").arg(&object))?;
 
             let mut link = Command::new("cc");
@@ -62,6 +65,7 @@ fn run() {
 fn optimize(case: &Case) -> Command {
     let mut command = case.sheaf("opt -verify-each");
     command.args(case.directive("passes").map(|it| format!("-passes={it}")));
+    command.args(case.words("pass-flags"));
     command
 }
 
@@ -73,6 +77,7 @@ fn variants(case: &Case) -> Verdict<&'static [&'static str]> {
         "llc -O0 -filetype=obj -relocation-model=pic",
     ];
     match (case.directive("only"), case.directive("passes")) {
+        _ if case.directive("also") == Some("compile") => Ok(&ALL),
         (None, None) => Ok(&ALL[..3]),
         (Some("compile"), _) => Ok(&ALL[..2]),
         (Some("llc") | None, _) => Ok(&ALL[2..]),

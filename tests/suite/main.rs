@@ -6,4 +6,5 @@ mod commands;
 mod harness;
 mod jit;
 mod library;
+mod manual;
 mod objects;

@@ -67,7 +67,7 @@ pub(crate) fn run(context: &Context<'_>, body: &mut Body) -> Result<()> {
         if let Some(host) = above.map(|it| &widener.hosts[it])
             && Some(host.block) == parent
             && !host.check.is_guard()
-            && (cfg.successors(host.block)[0] != block || cfg.predecessors(block).len() > 1)
+            && !widener.is_entered_by_passing(&cfg, host.block, block)
         {
             above = host.above;
         }
@@ -142,6 +142,11 @@ impl<'a> Widener<'a> {
             places,
             hosts: Vec::new(),
         }
+    }
+
+    fn is_entered_by_passing(&self, cfg: &Cfg, host: Block, block: Block) -> bool {
+        let is_only_way = |&from: &Block| from == host || self.dominators.dominates(block, from);
+        cfg.successors(host)[0] == block && cfg.predecessors(block).iter().all(is_only_way)
     }
 
     /// Returns the conditions that stay.

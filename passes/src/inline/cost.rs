@@ -62,6 +62,7 @@ pub(super) fn measure(context: &Context<'_>, body: &Body) -> Option<Cost> {
         true => ONLY_USE_THRESHOLD,
         false => threshold_of(context, function).saturating_mul(2 * LOOP_FACTOR),
     };
+    let limit = limit.saturating_add(2 * call_price(body.parameters().len()));
     let mut cost = Cost {
         total: 0,
         parameters: vec![Savings::default(); body.parameters().len()].into(),
@@ -96,14 +97,14 @@ fn price(module: &Module, body: &Body, inst: Inst) -> i32 {
             Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) => slight,
             Some(intrinsic) if intrinsic.effect() == IntrinsicEffect::Hint => slight,
             Some(_) => INSTRUCTION,
-            None => call_price(body, inst),
+            None => call_price(body.arguments(inst).len()),
         },
         _ => INSTRUCTION,
     }
 }
 
-fn call_price(body: &Body, call: Inst) -> i32 {
-    CALL + INSTRUCTION * body.arguments(call).len().min(1 << 16) as i32
+fn call_price(arguments: usize) -> i32 {
+    CALL + INSTRUCTION * arguments.min(1 << 16) as i32
 }
 
 impl Cost {
@@ -223,7 +224,7 @@ impl<'a> Model<'a> {
         };
         let arguments = body.arguments(call).iter().zip(&cost.parameters);
         let savings: i32 = arguments.map(saving).sum();
-        cost.total - savings.min(cost.total / 2) - call_price(body, call)
+        cost.total - savings.min(cost.total / 2) - call_price(cost.parameters.len())
     }
 
     fn loops(&self) -> &Loops {

@@ -1,0 +1,4 @@
+; command: opt -passes=place-safepoints
+define void @f() gc "statepoint-example" {
+  ret void
+}

@@ -1,0 +1,60 @@
+; Polls are placed late, and calls have no deopt state.
+; passes: place-safepoints,rewrite-statepoints-for-gc
+; also: compile
+; link: runtime.c
+
+@requested = global i1 true
+
+define void @gc.safepoint_poll() {
+  %stop = load volatile i1, ptr @requested
+  br i1 %stop, label %slow, label %done
+slow:
+  call void @collect()
+  br label %done
+done:
+  ret void
+}
+
+; Ends only once polls have let five more collections run.
+define i64 @spin(ptr addrspace(1) %object) noinline gc "statepoint-example" {
+entry:
+  %start = call i64 @collection_count()
+  %goal = add i64 %start, 5
+  br label %loop
+loop:
+  %count = call i64 @collection_count()
+  %more = icmp ult i64 %count, %goal
+  br i1 %more, label %loop, label %done
+done:
+  %word = load i64, ptr addrspace(1) %object
+  ret i64 %word
+}
+
+; The same by recursion, which only a poll on the way to the call can end.
+define i64 @descend(ptr addrspace(1) %object, i64 %goal) noinline gc "statepoint-example" {
+  %count = call i64 @collection_count()
+  %more = icmp ult i64 %count, %goal
+  br i1 %more, label %again, label %done
+again:
+  %inner = call i64 @descend(ptr addrspace(1) %object, i64 %goal)
+  br label %done
+done:
+  %word = load i64, ptr addrspace(1) %object
+  ret i64 %word
+}
+
+define i32 @main() gc "statepoint-example" {
+  %object = call ptr addrspace(1) @allocate(i64 10)
+  %1 = call i64 @spin(ptr addrspace(1) %object)
+  call void @expect(i64 %1, i64 10)
+  %2 = call i64 @descend(ptr addrspace(1) %object, i64 20)
+  call void @expect(i64 %2, i64 10)
+  ret i32 0
+}
+
+declare ptr addrspace(1) @allocate(i64) nounwind "gc-leaf-function"
+declare void @collect() nounwind
+declare i64 @collection_count() nounwind "gc-leaf-function"
+declare void @expect(i64, i64) nounwind "gc-leaf-function"
+@__LLVM_StackMaps = external dso_local global i8
+@stack_maps = constant ptr @__LLVM_StackMaps
