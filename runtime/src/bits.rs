@@ -65,6 +65,12 @@ impl<'a> Bits<'a> {
         u32::try_from((1 << width) + self.fixed(width)? - (1 << order)).ok()
     }
 
+    /// As `number`, with the sign in the lowest bit.
+    pub fn signed(&mut self, order: u32) -> Option<i32> {
+        let number = self.number(order)?;
+        Some((number >> 1) as i32 ^ -((number & 1) as i32))
+    }
+
     /// Any 64 bits: a sign, then an odd factor and a power of two.
     pub fn wide(&mut self) -> Option<i64> {
         let is_negative = self.flag()?;

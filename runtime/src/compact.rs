@@ -1,6 +1,7 @@
 //! Reads `.sheaf_stackmaps` in place. `docs/stack-maps.md` specifies the format.
 //!
-//! Cost: a lookup is two binary searches. A list of roots is read directly; a value of a state takes
+//! Cost: a lookup is two binary searches and a scan of at most [`GROUP`] records.
+//! A list of roots is read directly; a value of a state takes
 //! a step for each record that the state builds on, at most [`MAX_CHAIN`].
 
 use crate::bits::Bits;
@@ -9,6 +10,8 @@ use crate::record::{self, FRAME_POINTER, LiveOut, Location, Record, Root, STACK_
 pub(crate) const VERSION: u8 = 1;
 const HEADER_BYTES: usize = 16;
 const DEFAULT_ID: u64 = 0xabcd_ef00;
+/// How many records share a row of a function's index.
+const GROUP: usize = 16;
 /// How many records one state may be spread over.
 const MAX_CHAIN: usize = 8;
 
@@ -105,18 +108,18 @@ impl<'a> Table<'a> {
             .rank(offset.checked_add(1)?)?
             .checked_sub(1)?;
         let function = self.function(row)?;
-        let row = function
-            .records
-            .rank(address.wrapping_sub(function.entry))?;
-        function.record(row).filter(|it| it.address == address)
+        let wanted = address.wrapping_sub(function.entry);
+        let mut group = function.group(function.groups.rank(wanted)?)?.take(GROUP);
+        let place = group.find(|place| place.offset >= wanted)?;
+        function.record(place).filter(|_| place.offset == wanted)
     }
 
     /// Every record, with `None` for one that cannot be read.
     pub fn records(self) -> impl Iterator<Item = Option<Record<'a>>> {
         (0..self.functions.count).flat_map(move |row| {
             let function = self.function(row);
-            let count = function.map_or(1, |function| function.records.count);
-            (0..count).map(move |row| function?.record(row))
+            let count = function.map_or(1, |function| function.count);
+            (0..count).map(move |row| function?.record(function?.place(row)?))
         })
     }
 }
@@ -182,7 +185,17 @@ struct Function<'a> {
     frame_size: Option<u64>,
     needs_registers: bool,
     slots: Slots,
-    records: Index<'a>,
+    count: usize,
+    /// For each group but the first, the offset of the record before it, and where it starts.
+    groups: Index<'a>,
+}
+
+/// Where a record is, in its function's list, code and bits.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    row: usize,
+    offset: u64,
+    bits: Bits<'a>,
 }
 
 impl<'a> Function<'a> {
@@ -197,37 +210,58 @@ impl<'a> Function<'a> {
             first: if is_frame_based { -first } else { first },
             width: bits.number(1).filter(|&width| width < 30)?,
         };
-        let (key_width, value_width) = (bits.fixed(5)? as u32 + 1, bits.fixed(5)? as u32 + 1);
-        let records = Index {
-            rows: bits,
-            count,
-            key_width,
-            value_width,
+        let mut width = || match count > GROUP {
+            true => Some(bits.fixed(5)? as u32 + 1),
+            false => Some(0),
         };
+        let groups = Index {
+            key_width: width()?,
+            value_width: width()?,
+            rows: bits,
+            count: (count - 1) / GROUP,
+        };
+        let first_offset = groups.at(groups.count).number(5)?;
         Some(Self {
-            entry: first_record.wrapping_sub(records.row(0)?.0),
+            entry: first_record.wrapping_sub(first_offset.into()),
             frame_size,
             needs_registers: registers > 0,
             slots,
-            records: records.checked()?,
+            count,
+            groups,
         })
     }
 
-    fn record(self, row: usize) -> Option<Record<'a>> {
-        let (offset, _) = self.records.row(row)?;
-        let lists = self.lists(row)?;
+    /// The records from the start of a group on.
+    fn group(self, number: usize) -> Option<impl Iterator<Item = Place<'a>>> {
+        let (mut offset, position) = match number {
+            0 => (0, 0),
+            _ => self.groups.row(number - 1)?,
+        };
+        let mut next = self.groups.at(self.groups.count).skipping(position);
+        Some((number * GROUP..self.count).map_while(move |row| {
+            offset += u64::from(next.number(5)?);
+            let (length, bits) = (next.number(5)?, next);
+            next = next.skipping(length as usize);
+            Some(Place { row, offset, bits })
+        }))
+    }
+
+    fn place(self, row: usize) -> Option<Place<'a>> {
+        self.group(row / GROUP)?.nth(row % GROUP)
+    }
+
+    fn record(self, place: Place<'a>) -> Option<Record<'a>> {
+        let lists = self.lists(place)?;
         Some(Record {
             id: lists.id,
             function: self.entry,
-            address: self.entry.wrapping_add(offset),
+            address: self.entry.wrapping_add(place.offset),
             frame_size: self.frame_size,
             lists: record::Lists::Compact(lists),
         })
     }
 
-    fn lists(self, row: usize) -> Option<Lists<'a>> {
-        let (_, position) = self.records.row(row).filter(|_| row < self.records.count)?;
-        let mut bits = self.records.at(self.records.count).skipping(position);
+    fn lists(self, Place { row, mut bits, .. }: Place<'a>) -> Option<Lists<'a>> {
         let mut lists = Lists {
             function: self,
             row,
@@ -337,12 +371,17 @@ impl<'a> Lists<'a> {
         std::iter::from_fn(move || list.next(|bits| slots.location(bits)))
     }
 
+    fn earlier(self, distance: usize) -> Option<Self> {
+        let place = self.function.place(self.row.checked_sub(distance)?)?;
+        self.function.lists(place)
+    }
+
     /// The runs of this record, or of the earlier one that it shares its roots with.
     fn runs(self) -> Option<Counted<'a>> {
         let mut bits = self.rest;
         let distance = bits.number(0)? as usize;
         if distance > 0 {
-            bits = self.function.lists(self.row.checked_sub(distance)?)?.rest;
+            bits = self.earlier(distance)?.rest;
             bits.number(0).filter(|&distance| distance == 0)?;
         }
         Counted::new(bits)
@@ -370,21 +409,30 @@ impl<'a> Lists<'a> {
             slots: self.function.slots,
             ..Values::default()
         };
-        for link in &mut values.chain {
+        let mut growths = [0; MAX_CHAIN];
+        let mut length = loop {
+            let link = values.chain.get_mut(values.depth)?;
             link.bits = self.after_roots()?;
-            link.length = link.bits.number(2)?;
-            let distance = match link.length {
-                0 => 0,
-                _ => link.bits.number(0)? as usize,
-            };
+            let distance = link.bits.number(1)? as usize;
             values.depth += 1;
             if distance == 0 {
-                return Some(values);
+                break link.bits.number(1)?;
             }
+            growths[values.depth - 1] = link.bits.signed(1)?;
             link.prefix = link.bits.number(1)?;
-            self = self.function.lists(self.row.checked_sub(distance)?)?;
+            self = self.earlier(distance)?;
+        };
+        for (link, growth) in values
+            .chain
+            .iter_mut()
+            .zip(growths)
+            .take(values.depth)
+            .rev()
+        {
+            length = length.checked_add_signed(growth)?;
+            link.length = length;
         }
-        None
+        Some(values)
     }
 
     pub fn values(self) -> Values<'a> {
@@ -446,6 +494,25 @@ struct Link<'a> {
     prefix: u32,
 }
 
+impl Link<'_> {
+    /// The value at `position`, given that of the next link if it is so long.
+    fn next(&mut self, position: u32, theirs: Option<Location>, slots: Slots) -> Option<Location> {
+        if position < self.prefix
+            || theirs.is_some() && position > self.prefix && self.bits.flag()?
+        {
+            return theirs;
+        }
+        match theirs {
+            Some(Location::Constant(near))
+                if i32::try_from(near).is_ok() && self.bits.flag()? =>
+            {
+                Some(Location::Constant(near + i64::from(self.bits.signed(3)?)))
+            }
+            _ => slots.location(&mut self.bits),
+        }
+    }
+}
+
 /// A state, read in step with those that it builds on.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Values<'a> {
@@ -471,11 +538,7 @@ impl Iterator for Values<'_> {
         let open = chain.iter().take_while(|it| position < it.length).count();
         let mut value = None;
         for link in chain[..open].iter_mut().rev() {
-            let is_inherited = position < link.prefix || (value.is_some() && link.bits.flag()?);
-            value = Some(match is_inherited {
-                true => value?,
-                false => self.slots.location(&mut link.bits)?,
-            });
+            value = Some(link.next(position, value, self.slots)?);
         }
         self.position += u32::from(value.is_some());
         value

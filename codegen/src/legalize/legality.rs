@@ -242,7 +242,7 @@ impl Target<'_> {
     }
 
     fn count_leaves(self, ty: Type, count: &mut u64) -> Result<(), &'static str> {
-        let mut repeat = |element, len: u64| {
+        let mut repeat = |element, len: u64| -> Result<(), &'static str> {
             let mut each = 0;
             self.count_leaves(element, &mut each)?;
             *count = count.saturating_add(each.saturating_mul(len));

@@ -16,6 +16,11 @@ impl Bits {
         self.len
     }
 
+    pub fn clear(&mut self) {
+        self.words.clear();
+        self.len = 0;
+    }
+
     #[inline]
     pub fn fixed(&mut self, value: u64, width: u32) {
         debug_assert!(width_of(value) <= width);
@@ -53,6 +58,12 @@ impl Bits {
         let width = biased.ilog2();
         self.unary(width - order, 33);
         self.fixed(biased - (1 << width), width);
+    }
+
+    /// As `number`, with the sign in the lowest bit.
+    #[inline]
+    pub fn signed(&mut self, value: i32, order: u32) {
+        self.number((value << 1 ^ value >> 31) as u32, order);
     }
 
     /// Any 64 bits: a sign, then an odd factor and a power of two.

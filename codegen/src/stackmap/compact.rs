@@ -13,6 +13,8 @@ const VERSION: u8 = 1;
 pub(crate) const CODE_FIELD: u32 = 4;
 /// How many records one state may be spread over.
 const MAX_CHAIN: u8 = 8;
+/// How many records share a row of a function's index.
+const GROUP: usize = 16;
 /// How far back a state looks for one to build on.
 const CANDIDATES: usize = 12;
 
@@ -74,18 +76,23 @@ pub(crate) fn encode(maps: &StackMaps) -> Encoded {
         chains: Vec::with_capacity(maps.records.len()),
         words: Vec::new(),
     };
-    let rows: Vec<_> = (maps.records.iter().enumerate())
-        .map(|(row, record)| {
-            let position = encoder.bits.len() as u64;
-            encoder.head(record);
-            encoder.roots(row, record);
-            encoder.values(row, record);
-            (record.offset.into(), position)
-        })
-        .collect();
+    let (mut rows, mut records, mut reached) = (Vec::new(), Bits::default(), 0);
+    for (row, record) in maps.records.iter().enumerate() {
+        if row > 0 && row % GROUP == 0 {
+            rows.push((u64::from(reached), records.len() as u64));
+        }
+        encoder.bits.clear();
+        encoder.head(record);
+        encoder.roots(row, record);
+        encoder.values(row, record);
+        records.number(record.offset - reached, 5);
+        records.number(encoder.bits.len() as u32, 5);
+        records.append(&encoder.bits);
+        reached = record.offset;
+    }
 
     let mut bits = Bits::default();
-    bits.number(rows.len() as u32 - 1, 2);
+    bits.number(maps.records.len() as u32 - 1, 2);
     bits.number(maps.frame_size.map_or(0, |size| size + 1), 6);
     let registers = match slots.base {
         DwarfRegister::FRAME_POINTER => 2,
@@ -94,11 +101,13 @@ pub(crate) fn encode(maps: &StackMaps) -> Encoded {
     bits.unary(registers, 2);
     bits.number(slots.first.unsigned_abs() / 8, 0);
     bits.number(slots.width, 1);
-    let (key_width, value_width) = widths(&rows);
-    bits.fixed(u64::from(key_width) - 1, 5);
-    bits.fixed(u64::from(value_width) - 1, 5);
-    write_rows(&mut bits, &rows);
-    bits.append(&encoder.bits);
+    if !rows.is_empty() {
+        let (key_width, value_width) = widths(&rows);
+        bits.fixed(u64::from(key_width) - 1, 5);
+        bits.fixed(u64::from(value_width) - 1, 5);
+        write_rows(&mut bits, &rows);
+    }
+    bits.append(&records);
     Encoded {
         bits,
         first_record: maps.records[0].offset,
@@ -338,7 +347,6 @@ impl Encoder<'_> {
             }
             (a, b) => a == b,
         };
-        self.bits.number(values.len() as u32, 2);
         // Roughly the bits that building on a record saves. A long chain counts against it, so
         // that later records find room to build on this one.
         let saving = |&parent: &usize| {
@@ -347,6 +355,7 @@ impl Encoder<'_> {
                 let same = is_same(value, theirs);
                 is_prefix &= same;
                 saved += match (same, value) {
+                    (false, _) if step(*theirs, *value).is_some() => 4,
                     (false, _) => -1,
                     (true, Place::Constant(0)) => 2,
                     (true, Place::Constant(_)) => 10,
@@ -363,22 +372,45 @@ impl Encoder<'_> {
             .and_then(|(saved, parent)| (saved > 2).then_some(parent));
         self.chains
             .push(parent.map_or(1, |parent| self.chains[parent] + 1));
-        if values.is_empty() {
+        let Some(parent) = parent else {
+            self.bits.number(0, 1);
+            self.bits.number(values.len() as u32, 1);
+            for &value in values {
+                self.slots.write(maps, value, &mut self.bits);
+            }
             return;
-        }
-        let inherited = parent.map_or(&[][..], values_of);
+        };
+        let inherited = values_of(parent);
         let prefix = (values.iter().zip(inherited))
             .take_while(|(value, theirs)| is_same(value, theirs))
             .count();
-        self.bits.number(parent.map_or(0, |it| row - it) as u32, 0);
-        if parent.is_some() {
-            self.bits.number(prefix as u32, 1);
-        }
-        for (position, value) in values.iter().enumerate().skip(prefix) {
-            let theirs = inherited.get(position);
-            if !theirs.is_some_and(|theirs| self.bits.flag(is_same(value, theirs))) {
-                self.slots.write(maps, *value, &mut self.bits);
+        self.bits.number((row - parent) as u32, 1);
+        self.bits
+            .signed(values.len() as i32 - inherited.len() as i32, 1);
+        self.bits.number(prefix as u32, 1);
+        for (position, &value) in values.iter().enumerate().skip(prefix) {
+            if let Some(&theirs) = inherited.get(position) {
+                // The value after the prefix is known to differ.
+                if position > prefix && self.bits.flag(is_same(&value, &theirs)) {
+                    continue;
+                }
+                let step = step(theirs, value);
+                if matches!(theirs, Place::Constant(_)) && self.bits.flag(step.is_some()) {
+                    self.bits.signed(step.unwrap_or(0), 3);
+                    continue;
+                }
             }
+            self.slots.write(maps, value, &mut self.bits);
         }
     }
+}
+
+/// The distance between two constants, if that is shorter to write than the second. Positions in
+/// bytecode are usually close to those of the record before.
+fn step(from: Place, to: Place) -> Option<i32> {
+    let (Place::Constant(from), Place::Constant(to)) = (from, to) else {
+        return None;
+    };
+    let step = to.checked_sub(from)?;
+    (step.unsigned_abs() <= to.unsigned_abs().min(1 << 12) / 2 + 4 && to != 0).then_some(step)
 }

@@ -47,6 +47,7 @@ fn value(base: u16) -> impl Strategy<Value = Location> + Clone {
     let edges = [-1, 65535, 65536, 1 << 31, 1 << 40, i64::MIN, i64::MAX];
     prop_oneof![
         6 => memory(base),
+        2 => (40..70i64).prop_map(Location::Constant),
         4 => (0..3i64).prop_map(Location::Constant),
         1 => prop::sample::select(edges.to_vec()).prop_map(Location::Constant),
         1 => any::<i64>().prop_map(Location::Constant),
@@ -85,7 +86,7 @@ fn facts(base: u16) -> impl Strategy<Value = Facts> {
 
 /// A frame size and records, many of which repeat parts of earlier ones, as real ones do.
 fn function() -> impl Strategy<Value = (Option<u32>, Vec<Facts>)> {
-    let records = (6..8u16).prop_flat_map(|base| vec((facts(base), 0..4usize, 0..3usize), 1..30));
+    let records = (6..8u16).prop_flat_map(|base| vec((facts(base), 0..4usize, 0..3usize), 1..50));
     let records = records.prop_map(|drafts| {
         let mut records: Vec<Facts> = Vec::new();
         for (mut facts, back, changed) in drafts {
