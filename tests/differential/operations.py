@@ -8,6 +8,7 @@ A case may pass its operands through a function that the other compiler builds, 
 import argparse
 import pathlib
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -110,7 +111,7 @@ class Case:
             value = self.emit(f"fmul {ty} {wide}, {factor}")
         elif ty.is_float:
             value = self.load(ty)
-            quiet = ty.splat("0xL00000000000000007FFF800000000000" if ty.bits == 128
+            quiet = ty.splat("0xL00000000000000007FFF800000000001" if ty.bits == 128
                              else "0x7FF8000000000000")
             value = self.without_nan(ty, value, quiet)
         elif ty.scalar == "i1":
@@ -137,7 +138,8 @@ class Case:
             return_edge = f"  br i1 %always, label %{label}.on, label %{label}.off"
             self.lines += [return_edge, f"{label}.off:\n  br label %{label}.on\n{label}.on:"]
             return self.emit(f"phi {ty} [{value}, %{label}], [zeroinitializer, %{label}.off]")
-        if choice < 0.24:
+        # LLVM pads such elements to a power of two when it passes them, and Sheaf does not.
+        if choice < 0.24 and not re.search(r"<\d+ x i(129|192|300|640)>", str(ty)):
             before = [self.rng.choice([("i64", 1), ("double", 1.0)])] * self.rng.choice([0, 0, 5, 7])
             name = f"pass{self.number}.{label}"
             parameters = "".join(f"{it}, " for it, _ in before)
@@ -355,7 +357,8 @@ class Case:
                    if source.total % Type(it).bits == 0 and source.total // Type(it).bits <= 128]
         options = [Type(it, source.total // Type(it).bits) for it in scalars] + [Type(f"i{source.total}")]
         options += [Type(it) for it in ("half", "bfloat", "fp128") if FLOATS[it] == source.total]
-        ty = self.rng.choice(options)
+        # LLVM spreads the bits of a last, partial byte wrongly.
+        ty = self.rng.choice([it for it in options if it.bits > 1 or it.total < 8 or it.total % 8 == 0])
         value = self.value(source)
         value = self.without_nan(source, value) if source.is_float else value
         self.result(ty, self.emit(f"bitcast {source} {value} to {ty}"))

@@ -67,7 +67,8 @@ impl Legalizer<'_> {
                 Type::FLOAT | Type::DOUBLE if vector >= 2 => {
                     (*register, x87) = (Type::FP80, x87 + 1)
                 }
-                Type::HALF | Type::BFLOAT | Type::FP128 if vector >= 2 => return None,
+                Type::FP128 if vector >= 2 => return None,
+                Type::HALF | Type::BFLOAT if vector >= 3 => return None,
                 Type::FP80 => x87 += 1,
                 it if it.is_float() || self.is_vector(it) => vector += 1,
                 _ => general += 1,

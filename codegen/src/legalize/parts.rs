@@ -217,8 +217,9 @@ impl Legalizer<'_> {
             {
                 Travel::Widened(self.integers_like(ty, 64))
             }
-            _ => match self.target.packing(ty) {
-                Some(packing) if !len.is_power_of_two() && packing.registers() > 1 => Travel::Apart,
+            // Another length travels whole only if the next power of two fills exactly one register.
+            _ => match self.target.packing(ty).filter(|_| !len.is_power_of_two()) {
+                Some(it) if it.bytes().next_power_of_two() != it.register_bytes => Travel::Apart,
                 _ => Travel::AsHeld,
             },
         }
