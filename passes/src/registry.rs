@@ -13,6 +13,7 @@ pub const PASSES: &[Pass] = &[
     bottom_up("inline", inline::inline_profitable),
     bottom_up("inline-marked", inline::inline_marked),
     bottom_up("always-inline", inline::inline_always),
+    Pass::Module(ModulePass { name: "speculate-calls", run: inline::speculate::run, applies: inline::speculate::applies }),
     // Deoptimization.
     function("lower-guard-intrinsic", deopt::lower::lower_guards),
     function("make-guards-explicit", deopt::lower::make_guards_explicit),

@@ -126,6 +126,11 @@ fn is_library_leaf(module: &Module, body: &Body, call: Inst) -> bool {
     }
 }
 
+pub(crate) fn is_call_of(body: &Body, inst: Inst, function: Global) -> bool {
+    matches!(body.opcode(inst), Opcode::Call | Opcode::Invoke)
+        && body.callee(inst) == function.into()
+}
+
 /// The poll function of the body's strategy, if the module has it.
 pub(crate) fn poll_function(module: &Module, body: &Body) -> Option<Global> {
     module.find_global(&module.strategy_of(body.function())?.poll_function)

@@ -14,7 +14,7 @@ use sheaf_core::ir::{
 use sheaf_core::store::{BitSet, Column};
 use sheaf_core::{Error, ErrorKind, Result};
 
-use super::{is_poll_function, may_collect, poll_function, trips};
+use super::{is_call_of, is_poll_function, may_collect, poll_function, trips};
 use crate::inline::{Site, splice};
 use crate::{Context, Options};
 
@@ -237,11 +237,6 @@ fn is_open_call(module: &Module, body: &Body, poll: Global, inst: Inst) -> bool 
             may_collect(module, body, inst) && !module.direct_callee(body, inst).is_some_and(polls)
         }
     }
-}
-
-pub(super) fn is_call_of(body: &Body, inst: Inst, function: Global) -> bool {
-    matches!(body.opcode(inst), Opcode::Call | Opcode::Invoke)
-        && body.callee(inst) == function.into()
 }
 
 fn entry_position(body: &Body) -> Position {

@@ -8,8 +8,8 @@ use sheaf_core::analysis::Loop;
 use sheaf_core::ir::{Block, Body, Global, Inst, Opcode};
 use sheaf_core::store::{BitSet, Column};
 
-use super::polls::{Shape, is_call_of};
-use super::{may_collect, poll_function};
+use super::polls::Shape;
+use super::{is_call_of, may_collect, poll_function};
 use crate::Context;
 
 /// A poll this many instructions or fewer after another adds nothing.

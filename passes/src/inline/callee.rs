@@ -23,8 +23,9 @@ bitflags::bitflags! {
         /// A call with a vector in its signature, whose convention depends on the target features.
         const VECTOR_CALL = 1 << 4;
         const BACKWARD_BRANCH = 1 << 5;
+        const RECURSION = 1 << 6;
         /// Something that no other function can hold.
-        const OBSTACLE = 1 << 6;
+        const OBSTACLE = 1 << 7;
     }
 }
 
@@ -59,11 +60,29 @@ impl Inlinable {
             || context.callees.demand(function).is_forced
             || gc::is_poll_function(module, function);
         let cost = cost::measure(context, body);
-        if !is_forced && cost.is_none() || !has_plain_entry(module, body) {
+        if !is_forced && cost.is_none() {
             return None;
         }
-        let facts = Facts::of(module, body);
-        (!facts.holds.contains(Holds::OBSTACLE)).then(|| Self {
+        Self::unless_it_holds(Holds::RECURSION, module, body, cost)
+    }
+
+    /// A copy of a recursive function, if it is worth making so many inside the function itself.
+    pub(super) fn for_itself(context: &Context<'_>, body: &Body, copies: usize) -> Option<Self> {
+        let cost = cost::measure(context, body)?;
+        cost::affords_unrolling(context, body, &cost, copies).then_some(())?;
+        let unwanted = Holds::DYNAMIC_ALLOCA | Holds::IDENTITY | Holds::BACKWARD_BRANCH;
+        let copy = Self::unless_it_holds(unwanted, context.module, body, Some(cost));
+        copy.filter(|it| it.facts.frame_bytes == 0)
+    }
+
+    fn unless_it_holds(
+        unwanted: Holds,
+        module: &Module,
+        body: &Body,
+        cost: Option<Cost>,
+    ) -> Option<Self> {
+        let facts = has_plain_entry(module, body).then(|| Facts::of(module, body))?;
+        (!facts.holds.intersects(unwanted | Holds::OBSTACLE)).then(|| Self {
             body: body.clone(),
             facts,
             cost,
@@ -148,7 +167,7 @@ impl Facts {
                 Holds::IDENTITY
             }
             Some(_) => Holds::empty(),
-            None if body.callee(call) == body.function().into() => Holds::OBSTACLE,
+            None if body.callee(call) == body.function().into() => Holds::RECURSION,
             // The callers of a function that may return twice itself are ready for that.
             None if has(AttributeKind::ReturnsTwice) => {
                 match module.function_has(body.function(), AttributeKind::ReturnsTwice) {

@@ -83,6 +83,21 @@ pub(super) fn measure(context: &Context<'_>, body: &Body) -> Option<Cost> {
     Some(cost)
 }
 
+/// Recursion is taken to be a loop, whose copies together must fit the threshold for one.
+pub(super) fn affords_unrolling(
+    context: &Context<'_>,
+    body: &Body,
+    cost: &Cost,
+    copies: usize,
+) -> bool {
+    use AttributeKind::{MinSize, OptNone, OptSize};
+    let has = |kind| context.module.function_has(body.function(), kind);
+    let growth = cost.total - call_price(cost.parameters.len());
+    let threshold = threshold_of(context, body.function()).saturating_mul(LOOP_FACTOR);
+    i64::from(growth) * copies as i64 <= threshold.into()
+        && ![MinSize, OptNone, OptSize].into_iter().any(has)
+}
+
 fn price(module: &Module, body: &Body, inst: Inst) -> i32 {
     use Opcode::*;
     let operands = body.operands(inst);

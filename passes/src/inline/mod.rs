@@ -7,6 +7,7 @@ mod callee;
 mod cost;
 mod legality;
 mod metadata;
+pub(crate) mod speculate;
 mod splice;
 mod unwind;
 
@@ -35,7 +36,11 @@ enum Policy {
 
 /// `inline`.
 pub(crate) fn inline_profitable(context: &Context<'_>, body: &mut Body) -> Result<()> {
-    run(context, body, Policy::Profitable);
+    let is_recursive = run(context, body, Policy::Profitable);
+    if is_recursive {
+        body.sweep();
+        unroll_recursion(context, body);
+    }
     Ok(())
 }
 
@@ -61,9 +66,42 @@ struct Candidate<'a> {
     margin: Option<i32>,
 }
 
-fn run(context: &Context<'_>, body: &mut Body, policy: Policy) {
+/// Returns whether the function calls itself.
+fn run(context: &Context<'_>, body: &mut Body, policy: Policy) -> bool {
+    let (candidates, is_recursive) = find_candidates(context, body, policy);
+    inline(context.module, body, candidates, policy);
+    is_recursive
+}
+
+/// A small function that calls itself takes in one level of those calls, which saves most of the
+/// calls at the leaves of a tree.
+fn unroll_recursion(context: &Context<'_>, body: &mut Body) {
     let module = context.module;
-    let mut candidates = find_candidates(context, body, policy);
+    let is_wanted = |&call: &Inst| {
+        crate::gc::is_call_of(body, call, body.function())
+            && !site_has(module, body, call, AttributeKind::NoInline)
+    };
+    let calls = Vec::from_iter(body.all_insts().filter(is_wanted));
+    // A single call is a chain, which has one leaf and may yet become a loop.
+    if calls.len() < 2 {
+        return;
+    }
+    let Some(callee) = Inlinable::for_itself(context, body, calls.len()) else {
+        return;
+    };
+    let candidates = calls
+        .into_iter()
+        .enumerate()
+        .map(|(index, call)| Candidate {
+            index,
+            call,
+            callee: &callee,
+            margin: Some(0),
+        });
+    inline(module, body, candidates.collect(), Policy::Profitable);
+}
+
+fn inline(module: &Module, body: &mut Body, mut candidates: Vec<Candidate<'_>>, policy: Policy) {
     if candidates.is_empty() {
         return;
     }
@@ -93,18 +131,25 @@ fn run(context: &Context<'_>, body: &mut Body, policy: Policy) {
     splice(module, body, &Vec::from_iter(sites));
 }
 
-fn find_candidates<'a>(context: &Context<'a>, body: &Body, policy: Policy) -> Vec<Candidate<'a>> {
+fn find_candidates<'a>(
+    context: &Context<'a>,
+    body: &Body,
+    policy: Policy,
+) -> (Vec<Candidate<'a>>, bool) {
     let module = context.module;
     let optimizes = !module.function_has(body.function(), AttributeKind::OptNone);
     let model = (policy == Policy::Profitable && optimizes).then(|| Model::new(context, body));
     // Polls stay calls until the needless ones are removed.
     let poll = crate::gc::poll_function(module, body).filter(|_| policy != Policy::Always);
-    let mut candidates = Vec::new();
+    let (mut candidates, mut is_recursive) = (Vec::new(), false);
     for call in body.all_insts() {
-        if matches!(body.opcode(call), Opcode::Call | Opcode::Invoke)
-            && let Some(function) = body.callee(call).as_global()
-            && function != body.function()
-            && Some(function) != poll
+        let is_call = matches!(body.opcode(call), Opcode::Call | Opcode::Invoke);
+        let Some(function) = is_call.then(|| body.callee(call).as_global()).flatten() else {
+            continue;
+        };
+        if function == body.function() {
+            is_recursive = true;
+        } else if Some(function) != poll
             && let Some(summary) = context.callees.summary(function)
             && let Some(callee) = summary.inlinable.as_deref()
             && !site_has(module, body, call, AttributeKind::NoInline)
@@ -124,7 +169,7 @@ fn find_candidates<'a>(context: &Context<'a>, body: &Body, policy: Policy) -> Ve
             });
         }
     }
-    candidates
+    (candidates, is_recursive)
 }
 
 fn site_has(module: &Module, body: &Body, call: Inst, kind: AttributeKind) -> bool {
