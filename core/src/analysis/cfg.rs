@@ -103,6 +103,14 @@ impl Cfg {
         self.ranks[block]
     }
 
+    /// Whether control can come back to any block.
+    pub fn has_cycle(&self) -> bool {
+        self.order.iter().any(|&from| {
+            let mut successors = self.successors(from).iter();
+            successors.any(|&to| self.rank(to) <= self.rank(from))
+        })
+    }
+
     #[inline]
     pub fn is_reachable(&self, block: Block) -> bool {
         self.ranks[block] != UNREACHED

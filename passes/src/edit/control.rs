@@ -166,11 +166,7 @@ pub fn ensure_preheaders(body: &mut Body) -> Option<(Cfg, Dominators, Loops)> {
         (cfg, dominators, loops)
     };
     let cfg = remove_unreachable(body);
-    let retreats = |&from: &Block| {
-        let mut successors = cfg.successors(from).iter();
-        successors.any(|&to| cfg.rank(to) <= cfg.rank(from))
-    };
-    if !cfg.order().iter().any(retreats) {
+    if !cfg.has_cycle() {
         return None;
     }
     let (cfg, dominators, loops) = analyze(cfg);

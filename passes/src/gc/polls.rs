@@ -177,7 +177,7 @@ impl Shape {
         poll: Global,
         headers: &mut BitSet<Block>,
     ) {
-        if self.back_edges().next().is_none() {
+        if !self.cfg.has_cycle() {
             return;
         }
         // A callee may run for as long as a short loop, so a loop that calls is not short.

@@ -1,5 +1,6 @@
 //! What the inliner learns of a function, once, so that no call site has to walk its body.
 
+use sheaf_core::analysis::Cfg;
 use sheaf_core::ir::{AttributeKind, Block, Body, Inst, Intrinsic, Module, Name, Opcode, Type};
 use sheaf_core::store::BitSet;
 
@@ -22,7 +23,7 @@ bitflags::bitflags! {
         const IDENTITY = 1 << 3;
         /// A call with a vector in its signature, whose convention depends on the target features.
         const VECTOR_CALL = 1 << 4;
-        const BACKWARD_BRANCH = 1 << 5;
+        const CYCLE = 1 << 5;
         const RECURSION = 1 << 6;
         /// Something that no other function can hold.
         const OBSTACLE = 1 << 7;
@@ -70,7 +71,7 @@ impl Inlinable {
     pub(super) fn for_itself(context: &Context<'_>, body: &Body, copies: usize) -> Option<Self> {
         let cost = cost::measure(context, body)?;
         cost::affords_unrolling(context, body, &cost, copies).then_some(())?;
-        let unwanted = Holds::DYNAMIC_ALLOCA | Holds::IDENTITY | Holds::BACKWARD_BRANCH;
+        let unwanted = Holds::DYNAMIC_ALLOCA | Holds::IDENTITY | Holds::CYCLE;
         let copy = Self::unless_it_holds(unwanted, context.module, body, Some(cost));
         copy.filter(|it| it.facts.frame_bytes == 0)
     }
@@ -119,14 +120,16 @@ impl Facts {
     fn of(module: &Module, body: &Body) -> Self {
         let mut facts = Self::default();
         let mut seen = BitSet::with_capacity(body.block_bound());
+        let mut branches_back = false;
         for block in body.blocks() {
             seen.insert(block);
-            if body.successors(block).any(|it| seen.contains(it)) {
-                facts.holds |= Holds::BACKWARD_BRANCH;
-            }
+            branches_back |= body.successors(block).any(|it| seen.contains(it));
             for inst in body.insts(block) {
                 facts.note(module, body, block, inst);
             }
+        }
+        if branches_back && Cfg::new(body).has_cycle() {
+            facts.holds |= Holds::CYCLE;
         }
         facts
     }

@@ -91,8 +91,7 @@ impl<'a> Caller<'a> {
         let gc = module.function(function).gc;
         // Code that ran without polls may rely on that.
         let must_not_poll = gc.is_none() || says(Name::GC_LEAF_FUNCTION);
-        let gains_polls =
-            self.gc.is_some() && must_not_poll && holds.contains(Holds::BACKWARD_BRANCH);
+        let gains_polls = self.gc.is_some() && must_not_poll && holds.contains(Holds::CYCLE);
         let loses_state =
             holds.contains(Holds::STATELESS_CALL) && body.bundle(call, Name::DEOPT).is_some();
         (gc.is_none() || self.gc.is_some())
@@ -155,7 +154,7 @@ impl<'a> Caller<'a> {
             ours = attributes.with(ours, Attribute::String { key, value });
         }
         // The callee's loops may spin for ever.
-        if callee.facts.holds.contains(Holds::BACKWARD_BRANCH)
+        if callee.facts.holds.contains(Holds::CYCLE)
             && !attributes.has(theirs, AttributeKind::MustProgress)
         {
             ours = attributes.filter(ours, |it| it.kind() != Some(AttributeKind::MustProgress));
