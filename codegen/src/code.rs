@@ -468,6 +468,8 @@ pub struct Variable {
     pub location: Metadata,
     pub base: DwarfRegister,
     pub offset: i32,
+    /// Whether the object holds the variable's address instead.
+    pub is_indirect: bool,
 }
 
 /// An assembly statement, which is one placeholder byte in the text until it is assembled.

@@ -307,6 +307,9 @@ impl<'a> Unit<'a> {
         self.describe_plainly(entry, local.data);
         let location = expression::location(&mut local.parts, |variable, out| {
             out.op_breg(Register(variable.base.0.into()), variable.offset.into());
+            if variable.is_indirect {
+                out.op_deref();
+            }
         });
         if let Some(location) = location.filter(|_| !local.parts.is_empty()) {
             self.set(entry, DW_AT_location, AttributeValue::Exprloc(location));

@@ -135,4 +135,6 @@ pub struct FrameVariable {
     pub expression: Metadata,
     pub location: Metadata,
     pub object: FrameObject,
+    /// Whether the object holds the variable's address instead.
+    pub is_indirect: bool,
 }

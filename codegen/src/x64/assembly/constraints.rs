@@ -60,12 +60,20 @@ pub enum Choice {
 }
 
 impl Constraints {
-    pub fn parse(text: &str) -> Self {
+    /// Each set of constraints that `text` offers. `a|b,c|d` means `a,c` or else `b,d`.
+    pub fn alternatives(text: &str) -> impl Iterator<Item = Self> {
+        let count = text.split(',').map(|item| item.split('|').count()).max();
+        (0..count.unwrap_or(1)).map(|alternative| Self::parse(text, alternative))
+    }
+
+    fn parse(text: &str, alternative: usize) -> Self {
         let mut constraints = Self::default();
         for item in text.split(',').filter(|item| !item.is_empty()) {
             match item.strip_prefix('~') {
                 Some(clobber) => constraints.clobber(clobber),
-                None => constraints.operands.push(OperandRule::parse(item)),
+                None => constraints
+                    .operands
+                    .push(OperandRule::parse(item, alternative)),
             }
         }
         constraints
@@ -82,9 +90,10 @@ impl Constraints {
 }
 
 impl OperandRule {
-    fn parse(text: &str) -> Self {
+    fn parse(text: &str, alternative: usize) -> Self {
         let mut rest = text.trim_start_matches(['=', '&', '*', '%', '!']);
         let prefix = &text[..text.len() - rest.len()];
+        rest = rest.split('|').nth(alternative).unwrap_or(rest);
         let mut choices = Vec::new();
         while let Some(first) = rest.chars().next() {
             let length = match first {

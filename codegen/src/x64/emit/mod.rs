@@ -496,6 +496,7 @@ impl<'a> Emitter<'a> {
                 location: variable.location,
                 base: base.into(),
                 offset,
+                is_indirect: variable.is_indirect,
             });
         }
         self.code

@@ -116,8 +116,11 @@ impl<'a> Selector<'a> {
         assembly: &InlineAssembly,
         unwind: Option<&Unwind>,
     ) -> Result<Option<VReg>> {
-        let constraints = Constraints::parse(&String::from_utf8_lossy(&assembly.constraints));
-        let items = self.items(call, &constraints)?;
+        let text = String::from_utf8_lossy(&assembly.constraints);
+        let alternatives: Vec<_> = Constraints::alternatives(&text).collect();
+        let suitable = alternatives.iter().find(|it| self.items(call, it).is_ok());
+        let constraints = suitable.unwrap_or(&alternatives[0]);
+        let items = self.items(call, constraints)?;
         let is_blank = normalize(&assembly.template).is_empty();
         let mut draft = Draft::default();
         draft.statement.arguments = vec![Argument::Number(0); items.len()];
@@ -182,7 +185,7 @@ impl<'a> Selector<'a> {
         ))
     }
 
-    fn items<'r>(&mut self, call: Inst, constraints: &'r Constraints) -> Result<Vec<Item<'r>>> {
+    fn items<'r>(&self, call: Inst, constraints: &'r Constraints) -> Result<Vec<Item<'r>>> {
         let (module, body) = (self.module, self.body);
         let rules = &constraints.operands;
         let mut arguments = body.arguments(call).iter().copied().enumerate();
@@ -223,7 +226,7 @@ impl<'a> Selector<'a> {
 
     /// The cheapest of the choices that suit the operand.
     fn choose_place(
-        &mut self,
+        &self,
         rule: &OperandRule,
         passed: Option<Value>,
         ty: Type,

@@ -112,7 +112,10 @@ impl Selector<'_> {
     /// Defines the parameters, at the start of the entry block.
     pub(super) fn arrive(&mut self) {
         let passing = std::mem::take(&mut self.incoming.passing);
-        let is_wanted = |it: &Passed| self.notes[Inst::new(it.index as usize)].name.is_some();
+        let is_wanted = |passed: &Passed| {
+            let inst = Inst::new(passed.index as usize);
+            self.notes[inst].name.is_some() || self.keeps_parameter(inst)
+        };
         let wanted: Passing = passing.iter().copied().filter(is_wanted).collect();
         let mut operands = Operands::new();
         for passed in &wanted {
@@ -146,6 +149,9 @@ impl Selector<'_> {
                 self.received(value, passed.ty, passed.mode),
                 self.name(inst),
             );
+            if self.keeps_parameter(inst) && passed.ty == Type::PTR {
+                self.keep_address(inst, value);
+            }
             self.alias(VReg::new(first.index() + passed.part as usize), value);
         }
     }

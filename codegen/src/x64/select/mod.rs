@@ -27,6 +27,7 @@ mod survey;
 mod switch;
 mod symbols;
 mod tail_calls;
+mod variables;
 
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};

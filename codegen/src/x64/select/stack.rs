@@ -4,7 +4,7 @@
 //! spare, and its address is rounded up at run time.
 
 use sheaf_core::Result;
-use sheaf_core::ir::{AttributeKind, DebugRecordKind, Inst, Name, Opcode, Type, TypeData, Value};
+use sheaf_core::ir::{AttributeKind, Inst, Name, Opcode, Type, TypeData, Value};
 use sheaf_core::store::Handle;
 
 use super::Selector;
@@ -17,7 +17,6 @@ use crate::x64::builder::used;
 use crate::x64::convention::Home;
 use crate::x64::frame::MAX_FRAME_BYTES;
 use crate::x64::instruction::{Address, Anchor, Condition, Segment};
-use crate::x64::plan::FrameVariable;
 use crate::x64::registers::{RBP, RSP};
 use crate::x64::table::Op;
 
@@ -131,22 +130,6 @@ impl Selector<'_> {
         })
     }
 
-    fn plan_variables(&mut self) {
-        for record in self.body.debug_records() {
-            if let (DebugRecordKind::Declare, &[Some(address)], &[variable, expression, location]) =
-                (record.kind, &record.values[..], &record.nodes[..])
-                && let Some(object) = address.as_inst().and_then(|inst| self.notes[inst].object)
-            {
-                self.plan.variables.push(FrameVariable {
-                    variable,
-                    expression,
-                    location,
-                    object,
-                });
-            }
-        }
-    }
-
     /// The size of an `alloca` that runs once and whose size is constant.
     fn static_bytes(&self, alloca: Inst) -> Option<u64> {
         let count = self.module.as_unsigned(self.body.operand(alloca, 0))?;
@@ -205,11 +188,13 @@ impl Selector<'_> {
 
     pub(super) fn alloca(&mut self, alloca: Inst) -> Result<VReg> {
         let alignment = self.alloca_alignment(alloca);
-        let fixed = self.frame_address(alloca);
-        if let Some(address) =
-            fixed.or_else(|| Some(self.aligned_object(self.static_bytes(alloca)?, alignment)))
-        {
-            return Ok(self.locate(address));
+        if let Some(fixed) = self.frame_address(alloca) {
+            return Ok(self.locate(fixed));
+        }
+        if let Some(bytes) = self.static_bytes(alloca) {
+            let object = self.aligned_object(bytes, alignment);
+            let address = self.locate(object);
+            return Ok(self.keep_address(alloca, address));
         }
         if alignment > MAX_FRAME_BYTES {
             return Err(self.unsupported("an `alloca` that is aligned to more than 1 GiB"));
@@ -217,7 +202,8 @@ impl Selector<'_> {
         let count = self.extended(self.body.operand(alloca, 0), false, 8);
         let element = self.module.types.size(self.body.allocated(alloca).0);
         let bytes = self.multiply_by(8, count, element as i64);
-        Ok(self.allocate_stack(bytes, alignment as u32))
+        let address = self.allocate_stack(bytes, alignment as u32);
+        Ok(self.keep_address(alloca, address))
     }
 
     fn allocate_stack(&mut self, bytes: VReg, alignment: u32) -> VReg {

@@ -60,6 +60,8 @@ pub struct Survey {
     pub preallocated_calls: FxHashMap<Inst, Inst>,
     /// The memory for an argument of a setup that has no call, by setup and index.
     pub orphaned_arguments: FxHashMap<(Value, Value), Address>,
+    /// See [`Selector::keep_address`].
+    pub kept_addresses: FxHashMap<Inst, FrameObject>,
     pub allocas: Vec<Inst>,
     pub hidden_parameter: Option<Inst>,
 }
