@@ -3,16 +3,18 @@
 mod cli;
 
 use std::io::Write;
-use std::process::ExitCode;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> ExitCode {
+fn main() {
     let status = cli::main().unwrap_or_else(|error| {
         // There is nowhere left to report a closed standard error.
         _ = writeln!(std::io::BufWriter::new(std::io::stderr()), "{error}");
         cli::Status::of(&error)
     });
-    ExitCode::from(status as u8)
+    _ = std::io::stdout().flush();
+    // SAFETY: all output is written. This skips the allocator's exit handler, which would hand each
+    // page back to the kernel.
+    unsafe { libc::_exit(status as i32) }
 }

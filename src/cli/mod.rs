@@ -15,7 +15,7 @@ mod verify;
 use std::ffi::OsString;
 use std::path::Path;
 
-use clap::{ArgAction, CommandFactory, FromArgMatches, Parser};
+use clap::{ArgAction, ArgMatches, Args, FromArgMatches};
 use sheaf::Error;
 
 /// The exit status, from best to worst.
@@ -38,51 +38,76 @@ impl Status {
     }
 }
 
-/// Compiles LLVM IR to x86-64, with deoptimization, safepoints and stack maps.
-#[derive(Parser)]
-#[command(name = "sheaf", version)]
-enum Command {
-    /// Inlines, optimizes, places safepoints and generates code
-    Compile(compile::Arguments),
-    /// Compiles a module into memory and runs its `main`
-    Run(run::Arguments),
-    /// Checks modules and reports every fault
-    Verify(verify::Arguments),
-    /// Runs passes from IR to IR, as LLVM's opt does
-    Opt(opt::Arguments),
-    /// Generates code, as LLVM's llc does
-    Llc(llc::Arguments),
-    /// Prints the stack maps of an object, executable or shared library
-    Stackmaps(stackmaps::Arguments),
+/// One row of [`COMMANDS`].
+struct Command {
+    name: &'static str,
+    summary: &'static str,
+    add_flags: fn(clap::Command) -> clap::Command,
+    run: fn(&mut ArgMatches) -> Result<Status, Error>,
+}
+
+/// Each name is that of a module with an `Arguments` and a `run`.
+macro_rules! commands {
+    ($($name:ident $summary:literal,)+) => {
+        const COMMANDS: &[Command] = &[$(Command {
+            name: stringify!($name),
+            summary: $summary,
+            add_flags: $name::Arguments::augment_args,
+            run: |it| $name::run(FromArgMatches::from_arg_matches_mut(it).map_err(Error::new)?),
+        }),+];
+    };
+}
+
+commands! {
+    compile "Inlines, optimizes, places safepoints and generates code",
+    run "Compiles a module into memory and runs its `main`",
+    verify "Checks modules and reports every fault",
+    opt "Runs passes from IR to IR, as LLVM's opt does",
+    llc "Generates code, as LLVM's llc does",
+    stackmaps "Prints the stack maps of an object, executable or shared library",
+}
+
+impl Command {
+    fn parser(&self) -> clap::Command {
+        let parser = (self.add_flags)(clap::Command::new(self.name)).about(self.summary);
+        parser
+            .args_override_self(true)
+            .mut_args(give_switch_a_value)
+    }
 }
 
 pub fn main() -> Result<Status, Error> {
     let mut words = std::env::args_os();
     let program = words.next().unwrap_or_default();
-    let mut words = Vec::from_iter(words);
+    let tool = tool_named_by(Path::new(&program)).map(OsString::from);
+    let mut words = Vec::from_iter(tool.into_iter().chain(words));
     // The words after `run FILE` belong to the program.
     if words.first().is_none_or(|it| it != "run") {
         words = dialect::expand_response_files(words.into_iter())?;
     }
-    if let Some(tool) = tool_named_by(Path::new(&program)) {
-        words.insert(0, tool.into());
-    }
-    let command = Command::command()
-        .mut_subcommands(|it| it.args_override_self(true).mut_args(give_switch_a_value));
-    if let Some(tool) = words.first().filter(|&it| it == "opt" || it == "llc") {
-        let tool = command.find_subcommand(tool).expect("a command");
+
+    // Describing the flags of all commands would take longer than compiling a small module.
+    let is_chosen = |it: &&Command| words.first().is_some_and(|word| word == it.name);
+    let chosen = COMMANDS.iter().find(is_chosen);
+    let commands = chosen.map_or(COMMANDS, std::slice::from_ref);
+    let parser = clap::Command::new("sheaf")
+        .about("Compiles LLVM IR to x86-64, with deoptimization, safepoints and stack maps")
+        .version(env!("CARGO_PKG_VERSION"))
+        .subcommands(commands.iter().map(Command::parser))
+        .subcommand_required(true)
+        .arg_required_else_help(true);
+    if let Some(name @ ("opt" | "llc")) = chosen.map(|it| it.name) {
+        let tool = parser.find_subcommand(name).expect("it was added");
         let flags = dialect::translate(tool, words.split_off(1));
         words.extend(flags);
     }
-    let words = [OsString::from("sheaf")].into_iter().chain(words);
-    let matches = command.try_get_matches_from(words);
-    match matches.and_then(|mut it| Command::from_arg_matches_mut(&mut it)) {
-        Ok(Command::Compile(arguments)) => compile::run(arguments),
-        Ok(Command::Run(arguments)) => run::run(arguments),
-        Ok(Command::Verify(arguments)) => verify::run(arguments),
-        Ok(Command::Opt(arguments)) => opt::run(arguments),
-        Ok(Command::Llc(arguments)) => llc::run(arguments),
-        Ok(Command::Stackmaps(arguments)) => stackmaps::run(arguments),
+
+    match parser.try_get_matches_from(["sheaf".into()].into_iter().chain(words)) {
+        Ok(mut matches) => {
+            let (name, mut matches) = matches.remove_subcommand().expect("one is required");
+            let command = commands.iter().find(|it| it.name == name);
+            (command.expect("it was added").run)(&mut matches)
+        }
         Err(message) => Ok(match (message.print(), message.use_stderr()) {
             (Ok(()), false) => Status::Success,
             _ => Status::Refused,

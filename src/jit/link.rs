@@ -105,15 +105,26 @@ struct Linker<'a> {
 /// Links `object`, taking the addresses of the symbols that it does not define from `resolve`.
 pub(super) fn link(object: &[u8], resolve: &dyn Fn(&str) -> Option<usize>) -> Result<Image> {
     let mut linker = Linker::load(object)?;
-    linker.define_symbols(resolve)?;
+    let mut tables = Vec::new();
     for section in linker.sections.iter() {
-        let Some((relocations, _)) = section.rela(LE, object)? else {
-            continue;
-        };
-        let start = linker.image.addresses[section.sh_info(LE) as usize];
-        for relocation in relocations.iter().filter(|_| start != 0) {
-            linker.relocate(start, relocation)?;
+        if let Some((relocations, _)) = section.rela(LE, object)? {
+            tables.push((
+                linker.image.addresses[section.sh_info(LE) as usize],
+                relocations,
+            ));
         }
+    }
+    tables.retain(|&(start, _)| start != 0);
+    // An undefined symbol may be no more than the name of a section group.
+    let mut is_used = vec![false; linker.symbols.len()];
+    for relocation in tables.iter().flat_map(|table| table.1) {
+        is_used[relocation.r_sym(LE, false) as usize] = true;
+    }
+    linker.define_symbols(&is_used, resolve)?;
+    for (start, relocations) in tables {
+        relocations
+            .iter()
+            .try_for_each(|it| linker.relocate(start, it))?;
     }
     let mut image = linker.image;
     let executable = image.code.start..image.spare_slots.end;
@@ -213,9 +224,16 @@ impl<'a> Linker<'a> {
         Ok(text(symbol.name(LE, self.symbols.strings())?))
     }
 
-    fn define_symbols(&mut self, resolve: &dyn Fn(&str) -> Option<usize>) -> Result<()> {
+    fn define_symbols(
+        &mut self,
+        is_used: &[bool],
+        resolve: &dyn Fn(&str) -> Option<usize>,
+    ) -> Result<()> {
         let mut missing = Vec::new();
         for (index, symbol) in self.symbols.symbols().iter().enumerate().skip(1) {
+            if symbol.is_undefined(LE) && !is_used[index] {
+                continue;
+            }
             let name = self.name(symbol)?;
             let offset = symbol.st_value(LE) as usize;
             let section = self

@@ -63,6 +63,9 @@ fn variables_work_and_no_page_is_writable_and_executable() {
     let text = "
         @count = global i64 5, align 8192
         @common = common global i64 0
+        $group = comdat any
+        @member = linkonce_odr global i8 1, comdat($group)
+        @keeper = global ptr @member
         @address = constant ptr @count
         @absent = extern_weak global i8
         define i64 @f(i64 %n) {
