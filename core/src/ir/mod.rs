@@ -27,7 +27,8 @@ pub use attributes::{
     Attributes,
 };
 pub use body::{
-    Block, Body, Bundle, BundleView, Call, CallSite, DebugRecord, DebugRecordKind, Inst, Position,
+    Block, Body, Bundle, BundleView, Call, CallSite, DebugRecord, DebugRecordKind, Head, Inst,
+    Position,
 };
 pub use builder::Builder;
 pub use constant::{Constant, ConstantId, Expression, InlineAssembly};

@@ -27,6 +27,7 @@ const PLACING: u128 = kinds(&[
 ]);
 
 impl Verifier<'_> {
+    #[inline(never)]
     pub(super) fn check_call(&mut self, inst: Inst) {
         let (module, body) = (self.module, self.body);
         let (call, callee) = (body.call(inst), body.callee(inst));

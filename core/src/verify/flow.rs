@@ -23,12 +23,17 @@ impl Flow {
     }
 
     /// Whether `definition`, which is in `home`, has its value by the start of `block`.
-    #[inline]
+    #[inline(always)]
     fn reaches(&self, body: &Body, definition: Inst, home: Block, block: Block) -> bool {
         if body.opcode(definition) != Opcode::Invoke {
             return self.dominators.dominates(home, block);
         }
-        // The value exists only on the normal edge, so each other way in must come from below it.
+        self.result_reaches(body, definition, home, block)
+    }
+
+    /// An `invoke` has a value only on its normal edge, so each other way in must come from below it.
+    #[inline(never)]
+    fn result_reaches(&self, body: &Body, definition: Inst, home: Block, block: Block) -> bool {
         let [normal, unwind] = body.invoke_targets(definition);
         let comes_after = |&from: &Block| {
             from == home || !self.cfg.is_reachable(from) || self.dominators.dominates(normal, from)
@@ -124,27 +129,31 @@ impl Verifier<'_> {
     #[inline(always)]
     fn check_operands(&mut self, inst: Inst, comes_first: impl Fn(Inst, Block) -> bool) -> bool {
         let body = self.body;
-        let is_call = body.opcode(inst).is_call();
         for (position, &operand) in body.operands(inst).iter().enumerate() {
-            let Some(definition) = operand.as_inst() else {
-                if position > 0 || !is_call || !self.is_direct_callee(operand) {
-                    let checked = self.constants.check(self.module, operand);
-                    self.note(inst, checked);
+            if let Some(definition) = operand.as_inst() {
+                let is_row = definition.index() < body.inst_bound();
+                match is_row.then(|| body.block_of(definition)).flatten() {
+                    Some(home) if comes_first(definition, home) => {}
+                    Some(_) => self.report_early_use(inst, definition),
+                    None if definition.index() < body.parameters().len() => {}
+                    None => {
+                        self.report(Some(inst), "an operand is not in the function");
+                        return false;
+                    }
                 }
-                continue;
-            };
-            if definition.index() >= body.inst_bound() || !body.is_live(definition) {
-                self.report(Some(inst), "an operand is not in the function");
-                return false;
-            }
-            if body
-                .block_of(definition)
-                .is_some_and(|home| !comes_first(definition, home))
-            {
-                self.report_early_use(inst, definition);
+            } else if operand.as_global().is_some() || operand.as_interned().is_some() {
+                self.check_constant(inst, position, operand);
             }
         }
         true
+    }
+
+    #[inline(never)]
+    fn check_constant(&mut self, inst: Inst, position: usize, constant: Value) {
+        if position > 0 || !self.body.opcode(inst).is_call() || !self.is_direct_callee(constant) {
+            let checked = self.constants.check(self.module, constant);
+            self.note(inst, checked);
+        }
     }
 
     /// Intrinsics and inline assembly can be called, though they have no address.
@@ -170,6 +179,7 @@ impl Verifier<'_> {
     }
 
     /// `edges` is scratch: for each block, its edges into this one and the value taken from it.
+    #[inline(never)]
     fn check_phi(
         &mut self,
         flow: &Flow,

@@ -1,12 +1,76 @@
 //! The types of one instruction's operands and result.
 
 use super::rules::{self, Rule, require};
-use crate::ir::{Access, Body, Detail, Flags, Inst, Module, Opcode, RmwOperation, Type, Value};
+use crate::ir::{
+    Access, Body, Detail, Flags, Inst, Module, Opcode, RmwOperation, Type, Value, ValueKind,
+};
 use crate::text::type_name;
 
 /// Calls have rules of their own.
 #[inline(always)]
 pub fn check_types(module: &Module, body: &Body, inst: Inst) -> Rule {
+    match is_plainly_sound(module, body, inst) {
+        true => Ok(()),
+        false => check_any(module, body, inst),
+    }
+}
+
+/// Passes the commonest forms, which are most of any program, with a few compares. The rules
+/// themselves are in `check_any`, which a debug build holds this to.
+#[inline(always)]
+fn is_plainly_sound(module: &Module, body: &Body, inst: Inst) -> bool {
+    use Opcode::*;
+    let ty = body.ty(inst);
+    let type_of = |value: Value| match value.kind() {
+        ValueKind::Inst(inst) => body.ty(inst),
+        ValueKind::SmallInt(ty, _) => ty,
+        _ => module.constant_type(value),
+    };
+    let is_int = |ty: Type| ty <= Type::I64;
+    let is_pointer = |ty| matches!(ty, Type::PTR | Type::PTR1);
+    let is_block = |value: Value| value.as_block().is_some();
+    let is_sound = match (body.opcode(inst), body.operands(inst), body.detail(inst)) {
+        (Load, &[address], Detail::Access(access)) => {
+            !access.is_atomic() && ty.is_common_scalar() && is_pointer(type_of(address))
+        }
+        (Store, &[value, address], Detail::Access(access)) => {
+            !access.is_atomic()
+                && ty == Type::VOID
+                && type_of(value).is_common_scalar()
+                && is_pointer(type_of(address))
+        }
+        (GetElementPtr, &[base, index], Detail::Element(element)) => {
+            element.is_common_scalar()
+                && is_pointer(ty)
+                && type_of(base) == ty
+                && is_int(type_of(index))
+        }
+        (Jump, &[target], _) => ty == Type::VOID && is_block(target),
+        (Branch, &[condition, first, second], _) => {
+            ty == Type::VOID
+                && type_of(condition) == Type::I1
+                && is_block(first)
+                && is_block(second)
+        }
+        (ICmp, &[left, right], Detail::Compare(predicate)) => {
+            let compared = type_of(left);
+            ty == Type::I1
+                && !predicate.is_float()
+                && compared <= Type::PTR1
+                && compared == type_of(right)
+        }
+        (Add | Sub | Mul | Shl | LShr | AShr | And | Or | Xor, &[left, right], _) => {
+            is_int(ty) && type_of(left) == ty && type_of(right) == ty
+        }
+        (Call, [_, ..], Detail::Call(_)) => true,
+        _ => false,
+    };
+    debug_assert!(!is_sound || check_any(module, body, inst).is_ok());
+    is_sound
+}
+
+#[inline(never)]
+fn check_any(module: &Module, body: &Body, inst: Inst) -> Rule {
     let (opcode, ty, operands) = (body.opcode(inst), body.ty(inst), body.operands(inst));
     let types = &module.types;
     let type_of = |value| module.type_of(body, value);
@@ -215,18 +279,7 @@ fn check_switch(module: &Module, ty: Type, cases: &[[Value; 2]]) -> Rule {
     Ok(())
 }
 
-#[inline(always)]
 fn check_access(module: &Module, opcode: Opcode, access: Access, ty: Type) -> Rule {
-    if ty.is_common_scalar()
-        && !access.is_atomic()
-        && matches!(opcode, Opcode::Load | Opcode::Store)
-    {
-        return Ok(());
-    }
-    check_rare_access(module, opcode, access, ty)
-}
-
-fn check_rare_access(module: &Module, opcode: Opcode, access: Access, ty: Type) -> Rule {
     let name = || type_name(module, ty);
     let keyword = opcode.keyword();
     let is_sized = module.types.layout(ty).is_some();

@@ -31,6 +31,16 @@ crate::handle! {
     pub struct CallSite;
 }
 
+/// All of a new instruction but its operands and its place.
+#[derive(Clone, Copy, Debug)]
+pub struct Head {
+    pub opcode: Opcode,
+    pub ty: Type,
+    pub flags: Flags,
+    pub detail: Detail,
+    pub origin: Origin,
+}
+
 #[derive(Clone, Debug, Default)]
 struct Insts {
     mint: Mint<Inst>,
@@ -171,19 +181,39 @@ impl Body {
     /// Makes an instruction that is in no block yet.
     #[inline]
     pub fn create(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Inst {
+        let head = Head {
+            opcode,
+            ty,
+            flags: Flags::empty(),
+            detail: Detail::None,
+            origin: Origin::UNKNOWN,
+        };
+        self.add_row(head, operands)
+    }
+
+    /// Makes an instruction and places it last in `block`, writing each column once.
+    #[inline(always)]
+    pub fn push(&mut self, block: Block, head: Head, operands: &[Value]) -> Inst {
+        let inst = self.add_row(head, operands);
+        self.append(block, inst);
+        inst
+    }
+
+    #[inline(always)]
+    fn add_row(&mut self, head: Head, operands: &[Value]) -> Inst {
         let insts = &mut self.insts;
         let inst = insts.mint.mint();
-        insts.opcodes.put(inst, opcode);
-        insts.types.put(inst, ty);
-        insts.operands.put(
-            inst,
-            Span::append(&mut self.operand_pool, operands.iter().copied()),
-        );
-        insts.flags.put(inst, Flags::empty());
-        insts.details.put(inst, Detail::None);
+        let span = Span::new(self.operand_pool.len()..self.operand_pool.len() + operands.len());
+        // Lists are too short to be worth a call that copies them.
+        operands.iter().for_each(|&it| self.operand_pool.push(it));
+        insts.opcodes.put(inst, head.opcode);
+        insts.types.put(inst, head.ty);
+        insts.operands.put(inst, span);
+        insts.flags.put(inst, head.flags);
+        insts.details.put(inst, head.detail);
         insts.blocks.put(inst, None);
         insts.links.put(inst, Links::default());
-        insts.origins.put(inst, Origin::UNKNOWN);
+        insts.origins.put(inst, head.origin);
         inst
     }
 

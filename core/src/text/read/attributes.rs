@@ -1,5 +1,7 @@
 //! Attributes, alignments and calling conventions.
 
+use memchr::memchr3;
+
 use super::Parser;
 use super::cursor::error_at;
 use crate::ir::{
@@ -13,10 +15,8 @@ impl Parser<'_, '_> {
     /// The attributes of a result or a parameter.
     #[inline(always)]
     pub(super) fn value_attributes(&mut self) -> Result<AttributeSet> {
-        // No attribute starts like `%x`, `42` or `i32`.
         let first = self.cursor.peek();
-        if first != b'"' && (!first.is_ascii_lowercase() || self.cursor.peek_at(1).is_ascii_digit())
-        {
+        if first != b'"' && !first.is_ascii_lowercase() || self.cursor.is_at_common_type() {
             return Ok(AttributeSet::EMPTY);
         }
         self.some_value_attributes()
@@ -24,11 +24,32 @@ impl Parser<'_, '_> {
 
     #[inline(never)]
     fn some_value_attributes(&mut self) -> Result<AttributeSet> {
+        // Most lists come right before a name, and few are different, so they are known by their
+        // text. That can hold no named type, and nothing else that depends on the context.
+        const LONGEST: usize = 128;
+        let (start, rest) = (self.cursor.at, self.cursor.rest());
+        let spelling = match rest {
+            _ if self.pointee.is_some() => None,
+            _ if rest.starts_with(b"noundef %") => Some(&rest[.."noundef ".len()]),
+            _ => {
+                memchr3(b'%', b'@', b'\n', &rest[..rest.len().min(LONGEST)]).map(|len| &rest[..len])
+            }
+        };
+        if let Some(text) = spelling
+            && let Some(&set) = self.caches.spelled_sets.get(text)
+        {
+            self.cursor.seek(start + text.len());
+            return Ok(set);
+        }
         self.caches.attributes.clear();
         while let Some(attribute) = self.eat_attribute(false)? {
             self.caches.attributes.push(attribute);
         }
-        Ok(self.intern_attributes())
+        let set = self.intern_attributes();
+        if let Some(text) = spelling.filter(|text| start + text.len() == self.cursor.at) {
+            self.caches.spelled_sets.insert(text, set);
+        }
+        Ok(set)
     }
 
     /// The attributes of a function or a call, with groups such as `#0` among them.
@@ -93,6 +114,15 @@ impl Parser<'_, '_> {
             b'n' if self.cursor.eat_word("noundef") => {
                 Ok(Some(Attribute::Flag(AttributeKind::NoUndef)))
             }
+            // What follows a call is mostly the next instruction.
+            b'b' | b's' | b't'
+                if matches!(
+                    self.cursor.rest(),
+                    [b'b', b'r', ..] | [b's', b't', b'o', ..] | [b't', ..]
+                ) =>
+            {
+                Ok(None)
+            }
             b'a'..=b'z' => self.eat_keyword_attribute(of_function),
             b'"' => self.eat_string_attribute(),
             _ => Ok(None),
@@ -152,16 +182,12 @@ impl Parser<'_, '_> {
             return Err(error_at(at, "a `range` needs an integer type"));
         };
         let bound = |parser: &mut Self| {
-            if bits >= 64 && parser.cursor.peek_name().len() < 19 {
+            let (at, sign) = (parser.cursor.at, usize::from(parser.cursor.peek() == b'-'));
+            let (magnitude, len) = parser.cursor.peek_digits(sign);
+            if (1..=19).contains(&len) && magnitude.checked_shr(bits).unwrap_or(0) == 0 {
                 return parser.literal(ty);
             }
-            let (at, value) = (parser.cursor.at, parser.cursor.peek_name());
-            let value = match str::from_utf8(value).map(str::parse::<i64>) {
-                Ok(Ok(small)) if small.unsigned_abs().checked_shr(bits).unwrap_or(0) == 0 => {
-                    return parser.literal(ty);
-                }
-                _ => parser.big_integer()?,
-            };
+            let value = parser.big_integer()?;
             if value.bits() > u64::from(bits) {
                 return Err(error_at(at, "this bound is too large for its type"));
             }
@@ -278,8 +304,12 @@ impl Parser<'_, '_> {
     #[inline(always)]
     pub(super) fn alignment(&mut self) -> Result<Align> {
         let at = self.cursor.at;
-        let bytes: u64 = match self.cursor.peek() {
-            b'(' => self.parenthesized(|parser| parser.cursor.number())?,
+        let bytes: u64 = match self.cursor.peek_bytes(0) {
+            [digit @ b'1'..=b'8', b',' | b'\n'] => {
+                self.cursor.advance(1);
+                u64::from(digit - b'0')
+            }
+            [b'(', _] => self.parenthesized(|parser| parser.cursor.number())?,
             _ => self.cursor.number()?,
         };
         if !bytes.is_power_of_two() || bytes > limits::ALIGNMENT {
@@ -291,9 +321,12 @@ impl Parser<'_, '_> {
     #[inline]
     pub(super) fn convention(&mut self) -> Result<Convention> {
         const LARGEST: u16 = 1023;
-        let (first, second) = (self.cursor.peek(), self.cursor.peek_at(1));
-        if !first.is_ascii_lowercase() || first == b'i' && second.is_ascii_digit() {
+        // A type or `noundef` is next far more often than a convention.
+        if self.cursor.is_at_common_type() || self.cursor.peek() == b'n' {
             return Ok(Convention::C);
+        }
+        if self.cursor.eat_word("fastcc") {
+            return Ok(Convention::FAST);
         }
         if let [b'c', b'c', b'0'..=b'9' | ..=b' ', ..] = self.cursor.rest() {
             self.cursor.advance(2);

@@ -1,29 +1,23 @@
-//! The blocks of a function, and its local names.
+//! The blocks of a function, and the definitions and uses of its values.
 //!
 //! A value that is used before it is defined gets a placeholder row, and its definition later
 //! fills that same row, so no operand is ever patched.
 
 use std::ops::{Deref, DerefMut};
 
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
-
 use super::constants::label_name;
-use super::cursor::{Ident, error_at};
+use super::cursor::{Cursor, Ident, error_at};
+use super::locals::{Local, Locals};
 use super::split::skip_group;
 use super::{Definition, Parser, redefined, undefined};
-use crate::ir::{
-    Attachment, Block, Body, DebugRecord, DebugRecordKind, Global, Inst, Name, Opcode, Type, Value,
-};
+use crate::ir::{Block, Body, Detail, Flags, Global, Head, Inst, Name, Opcode, Type, Value};
 use crate::read::BodySource;
 use crate::{Error, Origin, Result, verify};
 
 /// Tables that are reused from one body to the next.
 #[derive(Default)]
 pub struct BodyScratch<'a> {
-    numbered: Vec<Option<Value>>,
-    /// Numbers too large for `numbered` are here too.
-    named: FxHashMap<Ident<'a>, Value>,
+    locals: Locals<'a>,
     /// The blocks that were used before they were defined, and where.
     forward_blocks: Vec<(Block, usize)>,
     pub operands: Vec<Value>,
@@ -31,33 +25,32 @@ pub struct BodyScratch<'a> {
     pub pointees: Vec<(usize, Type)>,
 }
 
-pub(super) struct BodyParser<'a, 'r, 'p> {
-    parser: &'p mut Parser<'a, 'r>,
+pub(super) struct BodyParser<'a, 'r> {
+    parser: Parser<'a, 'r>,
     pub body: Body,
     pub scratch: BodyScratch<'a>,
-    /// Numbers below this go in the vector, which so grows no faster than the text.
-    dense_numbers: usize,
+    block: Block,
     /// The lowest number that the next unnamed value may have.
     next_number: u32,
     placeholders: usize,
     /// The name before `=` of the instruction being read, and where that instruction starts.
-    result_name: Option<Ident<'a>>,
+    result: Option<Local>,
     pub inst_start: usize,
 }
 
-impl<'a, 'r> Deref for BodyParser<'a, 'r, '_> {
+impl<'a, 'r> Deref for BodyParser<'a, 'r> {
     type Target = Parser<'a, 'r>;
 
     #[inline(always)]
     fn deref(&self) -> &Self::Target {
-        self.parser
+        &self.parser
     }
 }
 
-impl DerefMut for BodyParser<'_, '_, '_> {
+impl DerefMut for BodyParser<'_, '_> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Self::Target {
-        self.parser
+        &mut self.parser
     }
 }
 
@@ -66,40 +59,41 @@ impl<'a> Parser<'a, '_> {
         let (module, estimate) = (self.module, self.source.estimate(function));
         let signature = module.types.signature(module.globals[function].value_type);
         let mut scratch = std::mem::take(&mut self.caches.body);
-        scratch.numbered.clear();
+        scratch.locals.reset(estimate);
         scratch.forward_blocks.clear();
-        scratch.named.clear();
-        // Clearing takes as long as the table is large, so it must not stay large.
-        scratch.named.shrink_to(4 * estimate + 64);
-        let mut parser = BodyParser {
-            parser: self,
+        let mut inner = BodyParser {
+            parser: Parser {
+                caches: self.caches,
+                ..*self
+            },
             body: Body::with_capacity(function, &signature.parameters, estimate),
             scratch,
-            dense_numbers: 16 * estimate + 256,
+            block: Block::at(0),
             next_number: 0,
             placeholders: 0,
-            result_name: None,
+            result: None,
             inst_start: 0,
         };
-        if let Err(error) = parser.read(definition) {
+        if let Err(error) = inner.read(definition) {
             // A fault of syntax often follows from an earlier one of type, which says more.
-            return Err(verify::first_type_fault(module, &parser.body).unwrap_or(error));
+            return Err(verify::first_type_fault(module, &inner.body).unwrap_or(error));
         }
-        let BodyParser { body, scratch, .. } = parser;
-        self.caches.body = scratch;
-        Ok(body)
+        self.has_retired_expression = inner.has_retired_expression;
+        inner.parser.caches.body = inner.scratch;
+        Ok(inner.body)
     }
 }
 
-impl<'a> BodyParser<'a, '_, '_> {
+impl<'a> BodyParser<'a, '_> {
     fn read(&mut self, definition: &Definition<'a>) -> Result<()> {
         for (inst, (name, at)) in self.body.parameters().zip(&definition.parameters) {
-            let name = self.claim(name.clone(), *at)?;
-            if self.find(&name).is_some() {
-                return Err(redefined(*at, '%', &name));
+            let written = name.clone().map(|name| self.scratch.locals.of(name));
+            let local = self.claim(written, *at)?;
+            if self.scratch.locals.get(local).is_some() {
+                return Err(redefined(*at, '%', &self.name_at(*at)));
             }
-            self.bind(name.clone(), inst.into());
-            let kept = self.kept_name(name);
+            self.scratch.locals.bind(local, inst.into());
+            let kept = self.kept_name(local, *at);
             self.body.set_name(inst, kept);
         }
         self.cursor.expect(b'{')?;
@@ -114,11 +108,11 @@ impl<'a> BodyParser<'a, '_, '_> {
         }
         self.finish_item(definition.extent)?;
         if let Some(at) = self.first_undefined_use() {
-            self.cursor.at = at;
-            return Err(undefined(at, '%', &self.cursor.ident()?));
+            return Err(undefined(at, '%', &self.name_at(at)));
         }
         for (label, at) in &definition.labels {
-            let block = self.find(label).and_then(Value::as_block);
+            let local = self.scratch.locals.of(label.clone());
+            let block = self.scratch.locals.get(local).and_then(Value::as_block);
             let block = block.ok_or_else(|| undefined(*at, '%', label))?;
             (self.body.labels).push((label_name(&self.parser.module.names, label), block));
         }
@@ -148,14 +142,33 @@ impl<'a> BodyParser<'a, '_, '_> {
         values.chain(blocks).min()
     }
 
+    /// Takes `name:`, if that comes next.
+    #[inline(always)]
+    fn eat_label(&mut self) -> Result<Option<Local>> {
+        let (number, len) = self.cursor.peek_digits(0);
+        if (1..=9).contains(&len) && self.cursor.peek_at(len) == b':' {
+            self.cursor.advance(len + 1);
+            return Ok(Some(self.scratch.locals.numbered(number as u32)));
+        }
+        if len == 0
+            && let Some((name, len)) = self.cursor.peek_short_name(0)
+            && self.cursor.peek_at(len) == b':'
+        {
+            self.cursor.advance(len + 1);
+            return Ok(Some(self.scratch.locals.short(name)));
+        }
+        let label = self.cursor.eat_label()?;
+        Ok(label.map(|name| self.scratch.locals.of(name)))
+    }
+
     fn block(&mut self) -> Result<()> {
         let at = self.cursor.at;
-        let label = self.cursor.eat_label()?;
+        let label = self.eat_label()?;
         let label = self.claim(label, at)?;
-        let block = match self.find(&label).map(Value::as_block) {
+        let block = match self.scratch.locals.get(label).map(Value::as_block) {
             None => {
                 let block = self.body.create_block();
-                self.bind(label.clone(), block.into());
+                self.scratch.locals.bind(label, block.into());
                 block
             }
             Some(Some(block)) if !self.body.has_block(block) => {
@@ -163,171 +176,130 @@ impl<'a> BodyParser<'a, '_, '_> {
                 block
             }
             Some(_) => {
-                let message = format!("`%{label}` is already defined, or is used as a value");
+                let message = "this block's name is already defined, or is used as a value";
                 return Err(error_at(at, message));
             }
         };
         self.body.place_block(block, None);
-        if let Some(name) = self.kept_name(label) {
+        if let Some(name) = self.kept_name(label, at) {
             self.body.set_block_name(block, Some(name));
         }
-        while !self.statement(block)? {}
-        Ok(())
+        self.block = block;
+        loop {
+            let inst = match self.cursor.peek() {
+                b'#' => self.statement_with_records()?,
+                _ => self.statement()?,
+            };
+            if self.body.opcode(inst).is_terminator() {
+                return Ok(());
+            }
+        }
     }
 
-    /// Reads an instruction with the records before it, and says whether it ends the block.
     #[inline(always)]
-    fn statement(&mut self, block: Block) -> Result<bool> {
-        let first_record = self.body.debug_records().len();
-        while self.cursor.peek() == b'#' {
-            self.debug_record()?;
-        }
+    fn statement(&mut self) -> Result<Inst> {
         self.inst_start = self.cursor.at;
+        self.result = None;
         if self.cursor.peek() == b'%' {
-            self.result_name = Some(self.local_name()?);
+            self.result = Some(self.local()?);
             self.cursor.expect(b'=')?;
         }
         let inst = self.instruction()?;
-        self.body.append(block, inst);
         if self.cursor.peek() == b',' {
             self.attachments(inst)?;
         }
-        for record in &mut self.body.debug_records_mut()[first_record..] {
-            record.before = inst;
-        }
-        Ok(self.body.opcode(inst).is_terminator())
-    }
-
-    fn attachments(&mut self, inst: Inst) -> Result<()> {
-        let mut kept: SmallVec<[Attachment; 4]> = SmallVec::new();
-        while self.cursor.eat(b',') {
-            match self.attachment(false)? {
-                Some(it) if it.kind == Name::DBG => self.body.set_location(inst, Some(it.node)),
-                Some(attachment) => kept.push(attachment),
-                None => {}
-            }
-        }
-        if !kept.is_empty() {
-            self.body.set_attachments(inst, &kept);
-        }
-        Ok(())
-    }
-
-    fn debug_record(&mut self) -> Result<()> {
-        self.cursor.advance(1);
-        let kind = self.cursor.eat_keyword(DebugRecordKind::from_keyword);
-        let kind = kind.ok_or_else(|| self.cursor.expected("a kind of debug record"))?;
-        let mut record = DebugRecord {
-            before: Inst::at(0),
-            kind,
-            values: SmallVec::new(),
-            is_list: false,
-            nodes: SmallVec::new(),
-        };
-        // For each argument, whether it is a value.
-        let shape: &[bool] = match kind {
-            DebugRecordKind::Label => &[false; 2],
-            DebugRecordKind::Assign => &[true, false, false, false, true, false, false],
-            _ => &[true, false, false, false],
-        };
-        for (index, &is_value) in shape.iter().enumerate() {
-            self.cursor.expect(if index == 0 { b'(' } else { b',' })?;
-            if !is_value {
-                record.nodes.push(self.node()?);
-            } else if self.cursor.peek() != b'!' {
-                record.values.push(Some(self.typed_value()?));
-            } else if index == 0
-                && let Some(values) = self.eat_value_list()?
-            {
-                record.is_list = true;
-                record.values.extend(values.into_iter().map(Some));
-            } else {
-                self.metadata()?;
-                record.values.push(None);
-            }
-        }
-        self.cursor.expect(b')')?;
-        self.body.debug_records_mut().push(record);
-        Ok(())
-    }
-
-    /// The values of a `!DIArgList`, if one comes next.
-    pub fn eat_value_list(&mut self) -> Result<Option<Vec<Value>>> {
-        if !self.cursor.eat_word("!DIArgList") {
-            return Ok(None);
-        }
-        self.cursor.expect(b'(')?;
-        let (mut values, mut more) = (Vec::new(), !self.cursor.eat(b')'));
-        while more {
-            values.push(self.typed_value()?);
-            more = self.cursor.more(b')')?;
-        }
-        Ok(Some(values))
-    }
-
-    /// Makes the row of the instruction being read, and binds its name.
-    #[inline(always)]
-    pub fn emit(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Result<Inst> {
-        let (name, at) = (self.result_name.take(), self.inst_start);
-        let inst = if ty == Type::VOID {
-            if name.is_some() {
-                return Err(error_at(at, "this instruction gives no value to name"));
-            }
-            self.body.create(opcode, ty, operands)
-        } else {
-            let name = self.claim(name, at)?;
-            let inst = match self.find(&name) {
-                None => {
-                    let inst = self.body.create(opcode, ty, operands);
-                    self.bind(name.clone(), inst.into());
-                    inst
-                }
-                Some(used) => self.fill_placeholder(&name, used, opcode, ty, operands)?,
-            };
-            if let Some(name) = self.kept_name(name) {
-                self.body.set_name(inst, Some(name));
-            }
-            inst
-        };
-        self.body.set_origin(inst, Origin::at(at));
         Ok(inst)
     }
 
     #[inline(never)]
-    fn fill_placeholder(
+    fn statement_with_records(&mut self) -> Result<Inst> {
+        let first = self.body.debug_records().len();
+        while self.cursor.peek() == b'#' {
+            self.debug_record()?;
+        }
+        let inst = self.statement()?;
+        for record in &mut self.body.debug_records_mut()[first..] {
+            record.before = inst;
+        }
+        Ok(inst)
+    }
+
+    /// As `finish`, for an instruction with no flags or detail.
+    #[inline(always)]
+    pub fn emit(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Result<Inst> {
+        self.finish(opcode, ty, operands, Flags::empty(), Detail::None)
+    }
+
+    /// Appends the instruction being read, and binds its name.
+    #[inline(never)]
+    pub fn finish(
         &mut self,
-        name: &Ident,
-        used: Value,
         opcode: Opcode,
         ty: Type,
         operands: &[Value],
+        flags: Flags,
+        detail: Detail,
     ) -> Result<Inst> {
-        let Some(inst) = self.body.defined_by(used, Opcode::Placeholder) else {
-            return Err(redefined(self.inst_start, '%', name));
+        let at = self.inst_start;
+        let head = Head {
+            opcode,
+            ty,
+            flags,
+            detail,
+            origin: Origin::at(at),
         };
-        if self.body.ty(inst) != ty {
-            let (used, found) = (self.type_name(self.body.ty(inst)), self.type_name(ty));
-            let message = format!("`%{name}` is a `{found}`, but was used above as a `{used}`");
-            return Err(error_at(self.inst_start, message));
+        if ty == Type::VOID {
+            if self.result.is_some() {
+                return Err(error_at(at, "this instruction gives no value to name"));
+            }
+            return Ok(self.body.push(self.block, head, operands));
         }
-        self.body.rewrite(inst, opcode, ty, operands);
+        let local = self.claim(self.result, at)?;
+        let inst = match self.scratch.locals.get(local) {
+            None => {
+                let inst = self.body.push(self.block, head, operands);
+                self.scratch.locals.bind(local, inst.into());
+                inst
+            }
+            Some(used) => self.fill_placeholder(used, head, operands)?,
+        };
+        if let Some(name) = self.kept_name(local, at) {
+            self.body.set_name(inst, Some(name));
+        }
+        Ok(inst)
+    }
+
+    #[inline(never)]
+    fn fill_placeholder(&mut self, used: Value, head: Head, operands: &[Value]) -> Result<Inst> {
+        let at = self.inst_start;
+        let Some(inst) = self.body.defined_by(used, Opcode::Placeholder) else {
+            return Err(error_at(at, "this value's name is already taken"));
+        };
+        if self.body.ty(inst) != head.ty {
+            let (used, found) = (self.type_name(self.body.ty(inst)), self.type_name(head.ty));
+            let message = format!("this is a `{found}`, but it was used above as a `{used}`");
+            return Err(error_at(at, message));
+        }
+        self.body.rewrite(inst, head.opcode, head.ty, operands);
+        *self.body.flags_mut(inst) = head.flags;
+        self.body.set_detail(inst, head.detail);
+        self.body.set_origin(inst, head.origin);
+        self.body.append(self.block, inst);
         self.placeholders -= 1;
         Ok(inst)
     }
 
-    /// The name that a definition binds, which is the next number if it has none.
+    /// The name that a definition binds, which is the next number if none is `written`.
     #[inline(always)]
-    fn claim(&mut self, name: Option<Ident<'a>>, at: usize) -> Result<Ident<'a>> {
-        let number = match name {
-            Some(Ident::Name(name)) if !name.is_empty() => return Ok(Ident::Name(name)),
-            Some(Ident::Number(number)) => number,
-            _ => self.next_number,
-        };
-        if number < self.next_number || number == u32::MAX {
-            return Err(self.out_of_order(at));
+    fn claim(&mut self, written: Option<Local>, at: usize) -> Result<Local> {
+        let local = written.unwrap_or_else(|| self.scratch.locals.numbered(self.next_number));
+        if let Some(number) = local.number() {
+            if number < self.next_number {
+                return Err(self.out_of_order(at));
+            }
+            self.next_number = number + 1;
         }
-        self.next_number = number + 1;
-        Ok(Ident::Number(number))
+        Ok(local)
     }
 
     #[cold]
@@ -339,60 +311,66 @@ impl<'a> BodyParser<'a, '_, '_> {
         )
     }
 
-    #[inline(always)]
-    fn kept_name(&mut self, name: Ident<'a>) -> Option<Name> {
-        match name {
-            Ident::Name(name) if self.source.options.local_names => Some(self.intern(name)),
-            _ => None,
-        }
+    /// The name or label that has been read at `at`.
+    fn name_at(&self, at: usize) -> Ident<'a> {
+        let mut cursor = Cursor::new(self.source.text, at);
+        let name = match cursor.peek() {
+            b'%' => cursor.ident().ok(),
+            _ => cursor.eat_label().ok().flatten(),
+        };
+        name.unwrap_or(Ident::Number(self.next_number))
     }
 
     #[inline(always)]
-    fn local_name(&mut self) -> Result<Ident<'a>> {
-        match self.cursor.eat_numbered() {
-            Some(number) => Ok(Ident::Number(number)),
-            None => self.cursor.ident(),
+    fn kept_name(&mut self, local: Local, at: usize) -> Option<Name> {
+        if local.number().is_some() || !self.source.options.local_names {
+            return None;
+        }
+        match self.name_at(at) {
+            Ident::Name(name) => Some(self.intern(name)),
+            Ident::Number(_) => None,
         }
     }
 
+    /// Takes `%` and the name or number after it.
     #[inline(always)]
-    fn find(&self, name: &Ident<'a>) -> Option<Value> {
-        match *name {
-            Ident::Number(number) if (number as usize) < self.dense_numbers => {
-                *self.scratch.numbered.get(number as usize)?
+    fn local(&mut self) -> Result<Local> {
+        if self.cursor.peek_at(1).is_ascii_digit() {
+            if let Some(number) = self.cursor.eat_numbered() {
+                return Ok(self.scratch.locals.numbered(number));
             }
-            _ => self.scratch.named.get(name).copied(),
+        } else if let Some((name, len)) = self.cursor.peek_short_name(1) {
+            self.cursor.advance(1 + len);
+            return Ok(self.scratch.locals.short(name));
         }
+        self.rare_local()
     }
 
-    #[inline(always)]
-    fn bind(&mut self, name: Ident<'a>, value: Value) {
-        match name {
-            Ident::Number(number) if (number as usize) < self.dense_numbers => {
-                let (numbered, index) = (&mut self.scratch.numbered, number as usize);
-                if index >= numbered.len() {
-                    numbered.resize(index + 64, None);
-                }
-                numbered[index] = Some(value);
-            }
-            _ => drop(self.scratch.named.insert(name, value)),
-        }
+    #[inline(never)]
+    fn rare_local(&mut self) -> Result<Local> {
+        let name = self.cursor.ident()?;
+        Ok(self.scratch.locals.of(name))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn typed_value(&mut self) -> Result<Value> {
         let ty = self.ty()?;
-        self.value(ty)
+        self.value_in_line(ty)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn value(&mut self, ty: Type) -> Result<Value> {
+        self.value_in_line(ty)
+    }
+
+    #[inline(always)]
+    fn value_in_line(&mut self, ty: Type) -> Result<Value> {
         if self.cursor.peek() != b'%' {
             return self.constant(ty);
         }
-        let (at, name) = (self.cursor.at, self.local_name()?);
-        let Some(value) = self.find(&name) else {
-            return self.placeholder(at, name, ty);
+        let (at, local) = (self.cursor.at, self.local()?);
+        let Some(value) = self.scratch.locals.get(local) else {
+            return Ok(self.placeholder(at, local, ty));
         };
         match value.as_inst().map_or(Type::LABEL, |it| self.body.ty(it)) {
             found if found == ty => Ok(value),
@@ -401,7 +379,7 @@ impl<'a> BodyParser<'a, '_, '_> {
     }
 
     #[inline(never)]
-    fn placeholder(&mut self, at: usize, name: Ident<'a>, ty: Type) -> Result<Value> {
+    fn placeholder(&mut self, at: usize, local: Local, ty: Type) -> Value {
         let value = if ty == Type::LABEL {
             let block = self.body.create_block();
             self.scratch.forward_blocks.push((block, at));
@@ -412,12 +390,12 @@ impl<'a> BodyParser<'a, '_, '_> {
             inst.into()
         };
         self.placeholders += 1;
-        self.bind(name, value);
-        Ok(value)
+        self.scratch.locals.bind(local, value);
+        value
     }
 
     /// `label %name`.
-    #[inline]
+    #[inline(always)]
     pub fn label(&mut self) -> Result<Value> {
         self.cursor.expect_word("label")?;
         self.value(Type::LABEL)

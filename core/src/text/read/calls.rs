@@ -19,7 +19,7 @@ enum Callee<'a> {
     Undeclared(Ident<'a>),
 }
 
-impl<'a> BodyParser<'a, '_, '_> {
+impl<'a> BodyParser<'a, '_> {
     pub fn call(&mut self, opcode: Opcode, mark: Flags) -> Result<Inst> {
         let flags = match opcode {
             Opcode::Call => mark | self.flags(Opcode::Call),

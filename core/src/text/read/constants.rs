@@ -232,11 +232,11 @@ impl<'a> Parser<'a, '_> {
             return Ok(None);
         };
         self.has_retired_expression |= upgrade::is_retired_expression(opcode);
-        let flags = self.flags(opcode);
-        let (mut detail, mut in_range, mut cast_to) = (Detail::None, None, None);
-        if matches!(opcode, Opcode::ICmp | Opcode::FCmp) {
-            detail = self.predicate(opcode)?;
-        }
+        let (flags, mut detail) = match opcode {
+            Opcode::ICmp | Opcode::FCmp => self.condition(opcode)?,
+            _ => (self.flags(opcode), Detail::None),
+        };
+        let (mut in_range, mut cast_to) = (None, None);
         if opcode == Opcode::GetElementPtr && self.cursor.eat_word("inrange") {
             in_range = Some(self.parenthesized(Self::signed_pair)?);
         }
@@ -289,28 +289,51 @@ impl<'a> Parser<'a, '_> {
     #[inline(always)]
     pub(super) fn flags(&mut self, opcode: Opcode) -> Flags {
         let (allowed, mut flags) = (spelling::flags_of(opcode), Flags::empty());
-        loop {
-            let before = self.cursor.at;
-            for &(word, flag) in spelling::FLAGS {
-                if allowed.contains(flag) && self.cursor.eat_word(word) {
-                    flags |= flag;
+        while !self.cursor.is_at_common_type() {
+            let flag = match self.cursor.peek() {
+                b'i' if allowed.contains(Flags::INBOUNDS) && self.cursor.eat_word("inbounds") => {
+                    Flags::INBOUNDS
                 }
-            }
-            // An integer or pointer type is next far more often than a flag out of order.
-            if self.cursor.at == before || self.cursor.peek_at(1).is_ascii_digit() {
-                return flags;
-            }
+                b'n' if allowed.contains(Flags::NUW) && self.cursor.eat_word("nuw") => Flags::NUW,
+                b'n' if allowed.contains(Flags::NSW) && self.cursor.eat_word("nsw") => Flags::NSW,
+                b'a'..=b's' => match self.eat_flag(allowed) {
+                    Some(flag) => flag,
+                    None => break,
+                },
+                _ => break,
+            };
+            flags |= flag;
         }
+        flags
     }
 
+    #[inline(never)]
+    fn eat_flag(&mut self, allowed: Flags) -> Option<Flags> {
+        let start = [self.cursor.peek(), self.cursor.peek_at(1)];
+        let mut rows = spelling::FLAGS
+            .iter()
+            .filter(|(word, flag)| word.as_bytes()[..2] == start && allowed.contains(*flag));
+        rows.find(|(word, _)| self.cursor.eat_word(word))
+            .map(|row| row.1)
+    }
+
+    /// The flags and the predicate of a comparison.
     #[inline(always)]
-    pub(super) fn predicate(&mut self, opcode: Opcode) -> Result<Detail> {
+    pub(super) fn condition(&mut self, opcode: Opcode) -> Result<(Flags, Detail)> {
+        let mut flags = Flags::empty();
+        if opcode == Opcode::FCmp || self.cursor.peek_at(1) == b'a' {
+            flags = self.flags(opcode);
+        }
         let choices = match opcode {
             Opcode::ICmp => Predicate::INT,
             _ => Predicate::FLOAT,
         };
-        match choices.iter().find(|it| self.cursor.eat_word(it.keyword())) {
-            Some(&predicate) => Ok(Detail::Compare(predicate)),
+        let start = [self.cursor.peek(), self.cursor.peek_at(1)];
+        let mut choices = choices
+            .iter()
+            .filter(|it| it.keyword().as_bytes()[..2] == start);
+        match choices.find(|it| self.cursor.eat_word(it.keyword())) {
+            Some(&predicate) => Ok((flags, Detail::Compare(predicate))),
             None => Err(self
                 .cursor
                 .expected(&format!("a predicate of `{}`", opcode.keyword()))),

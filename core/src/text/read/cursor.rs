@@ -59,6 +59,39 @@ impl std::fmt::Display for Ident<'_> {
     }
 }
 
+/// A name of at most 16 bytes, as one integer.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ShortName(u128);
+
+impl ShortName {
+    const LONGEST: usize = 16;
+
+    /// The first `len` bytes of `text`, none of which is zero.
+    #[inline(always)]
+    pub fn new(text: &[u8], len: usize) -> Option<Self> {
+        let unused = (1..=Self::LONGEST)
+            .contains(&len)
+            .then(|| 8 * (Self::LONGEST - len))?;
+        Some(Self(u128::from_le_bytes(window(text)) << unused >> unused))
+    }
+}
+
+/// The first `N` bytes, with zeros past the end.
+#[inline(always)]
+fn window<const N: usize>(text: &[u8]) -> [u8; N] {
+    text.first_chunk().copied().unwrap_or_else(|| padded(text))
+}
+
+#[cold]
+fn padded<const N: usize>(text: &[u8]) -> [u8; N] {
+    std::array::from_fn(|index| text.get(index).copied().unwrap_or(0))
+}
+
+/// A word with `byte` in each of its lanes.
+const fn lanes(byte: u8) -> u64 {
+    u64::from_le_bytes([byte; 8])
+}
+
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     text: &'a [u8],
@@ -97,13 +130,25 @@ impl<'a> Cursor<'a> {
         self.text.get(self.at + distance).copied().unwrap_or(0)
     }
 
+    /// The bytes at `distance`, with zeros past the end.
+    #[inline(always)]
+    pub fn peek_bytes<const N: usize>(&self, distance: usize) -> [u8; N] {
+        // A place fits 32 bits, which spares the sum a test for overflow.
+        let start = (self.at + distance) as u32 as usize;
+        match self.text.get(start..start + N) {
+            Some(bytes) => window(bytes),
+            None => padded(self.text.get(start..).unwrap_or_default()),
+        }
+    }
+
     /// Takes a token of `len` bytes.
     #[inline(always)]
     pub fn advance(&mut self, len: usize) {
         self.at += len;
-        self.at += usize::from(self.peek() == b' ');
-        if is(TRIVIA, self.peek()) {
-            self.skip_trivia();
+        match self.peek_bytes(0) {
+            [b' ', next] if !is(TRIVIA, next) => self.at += 1,
+            [next, _] if !is(TRIVIA, next) => {}
+            _ => self.skip_line_break(),
         }
     }
 
@@ -113,21 +158,33 @@ impl<'a> Cursor<'a> {
         self.skip_trivia();
     }
 
+    /// As `skip_trivia`, but quick for what lies between two instructions.
+    #[inline(never)]
+    fn skip_line_break(&mut self) {
+        match self.peek_bytes(0) {
+            [b'\n', b' ', b' ', next] if !is(TRIVIA, next) => self.at += 3,
+            _ => self.skip_trivia(),
+        }
+    }
+
     #[inline(never)]
     fn skip_trivia(&mut self) {
         let (text, mut at) = (self.text, self.at);
         while let Some(&byte) = text.get(at) {
-            if !is(TRIVIA, byte) {
-                break;
-            }
             at = match byte {
+                b'\n' => at + 1,
+                // The comment after a label is padded out to a column.
+                b' ' => {
+                    let others =
+                        u128::from_le_bytes(window(&text[at..])) ^ u128::from_le_bytes([b' '; 16]);
+                    at + others.trailing_zeros() as usize / 8
+                }
+                _ if !is(TRIVIA, byte) => break,
                 b';' => end_of_line(text, at),
                 b'/' => match end_of_block_comment(text, at) {
                     Some(end) => end,
                     None => break,
                 },
-                // The comment after a label is padded out to a column.
-                _ if text[at..].starts_with(b"        ") => at + 8,
                 _ => at + 1,
             };
         }
@@ -154,7 +211,7 @@ impl<'a> Cursor<'a> {
     /// Takes `token`, whatever follows it.
     #[inline(always)]
     pub fn eat_bytes(&mut self, token: &str) -> bool {
-        let found = self.rest().starts_with(token.as_bytes());
+        let found = self.starts_with(token);
         if found {
             self.advance(token.len());
         }
@@ -164,13 +221,23 @@ impl<'a> Cursor<'a> {
     /// Whether the next token is `keyword`, and not a label that starts like it.
     #[inline(always)]
     pub fn is_at(&self, keyword: &str) -> bool {
-        self.rest().starts_with(keyword.as_bytes()) && self.ends_keyword(keyword.len())
+        self.starts_with(keyword) && self.ends_keyword(keyword.len())
+    }
+
+    #[inline(always)]
+    pub fn starts_with(&self, token: &str) -> bool {
+        let start = self.at as u32 as usize;
+        self.text.get(start..start + token.len()) == Some(token.as_bytes())
     }
 
     #[inline(always)]
     fn ends_keyword(&self, len: usize) -> bool {
-        let next = self.peek_at(len);
-        next == b' ' || !(is(WORD, next) || self.peek_at(self.run(NAME, len)) == b':')
+        self.peek_at(len) == b' ' || self.ends_keyword_tightly(len)
+    }
+
+    #[inline(never)]
+    fn ends_keyword_tightly(&self, len: usize) -> bool {
+        !is(WORD, self.peek_at(len)) && self.peek_at(self.run(NAME, len)) != b':'
     }
 
     #[inline(always)]
@@ -193,8 +260,33 @@ impl<'a> Cursor<'a> {
     /// The distance to the first byte, at `from` or later, that is not of `class`.
     #[inline(always)]
     fn run(&self, class: u8, from: usize) -> usize {
-        let rest = self.text.get(self.at + from..).unwrap_or_default();
-        from + rest.iter().take_while(|&&byte| is(class, byte)).count()
+        let mut end = from;
+        loop {
+            let bytes: [u8; 8] = self.peek_bytes(end);
+            match bytes.iter().position(|&byte| !is(class, byte)) {
+                Some(len) => return end + len,
+                None => end += bytes.len(),
+            }
+        }
+    }
+
+    /// The name without quotes at `distance` and its length, if it is short.
+    #[inline(always)]
+    pub fn peek_short_name(&self, distance: usize) -> Option<(ShortName, usize)> {
+        let len = self.run(NAME, distance) - distance;
+        Some((
+            ShortName::new(self.text.get(self.at + distance..)?, len)?,
+            len,
+        ))
+    }
+
+    /// Whether a common type is next, and so none of the keywords that may come before one.
+    #[inline(always)]
+    pub fn is_at_common_type(&self) -> bool {
+        matches!(
+            self.peek_bytes(0),
+            [b'i', b'1'..=b'9'] | [b'p', b't'] | [b'v', b'o']
+        )
     }
 
     /// The letters, digits and underscores at the cursor, which stays.
@@ -224,6 +316,21 @@ impl<'a> Cursor<'a> {
     /// The value and length of the digits at `distance`. The value is right for 19 digits or fewer.
     #[inline(always)]
     pub fn peek_digits(&self, distance: usize) -> (u64, usize) {
+        // Up to seven digits are converted at once, with no branch on how many there are.
+        let digits = u64::from_le_bytes(self.peek_bytes(distance)) ^ lanes(b'0');
+        let others = (digits | digits.wrapping_add(lanes(0x80 - 10))) & lanes(0x80);
+        if others == 0 {
+            return self.peek_many_digits(distance);
+        }
+        let len = others.trailing_zeros() as usize / 8;
+        let digits = digits << 8 << (56 - 8 * len);
+        let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+        let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+        (fours.wrapping_mul(10_000 << 32 | 1) >> 32, len)
+    }
+
+    #[inline(never)]
+    fn peek_many_digits(&self, distance: usize) -> (u64, usize) {
         let (mut value, mut len) = (0u64, 0);
         loop {
             let digit = self.peek_at(distance + len).wrapping_sub(b'0');
@@ -236,7 +343,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes an unsigned number that fits `T`.
-    #[inline]
+    #[inline(always)]
     pub fn number<T: TryFrom<u64>>(&mut self) -> Result<T> {
         let (value, len) = match self.peek_digits(0) {
             (value, len @ 1..=19) => (value, len),
@@ -438,6 +545,7 @@ fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
     let mut rest = text;
     while let Some(&first) = rest.first() {
         let (byte, len) = match *rest {
+            [b'\\', b'0', b'0', ..] => (0, 3),
             [b'\\', b'\\', ..] => (b'\\', 2),
             [b'\\', high, low, ..] => match hex(high).zip(hex(low)) {
                 Some((high, low)) => (high << 4 | low, 3),

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::ir::{Access, Detail, Flags, Inst, Opcode, Ordering, RmwOperation, Type, Value};
 use crate::verify::rules;
 
-impl BodyParser<'_, '_, '_> {
+impl BodyParser<'_, '_> {
     /// What follows `%name =`, up to any attachments.
     #[inline(always)]
     pub fn instruction(&mut self) -> Result<Inst> {
@@ -17,7 +17,7 @@ impl BodyParser<'_, '_, '_> {
             b'l' if cursor.eat_word("load") => self.load(),
             b'g' if cursor.eat_word("getelementptr") => self.element_pointer(),
             b'b' if cursor.eat_word("br") => self.branch(),
-            b'i' if cursor.eat_word("icmp") => self.comparison(Opcode::ICmp),
+            b'i' if cursor.eat_word("icmp") => self.integer_comparison(),
             b's' if cursor.eat_word("store") => self.store(),
             b'p' if cursor.eat_word("phi") => self.phi(),
             b'c' if cursor.eat_word("call") => self.call(Opcode::Call, Flags::empty()),
@@ -93,23 +93,8 @@ impl BodyParser<'_, '_, '_> {
         Err(self.cursor.expected("an instruction"))
     }
 
-    #[inline(always)]
-    fn finish(
-        &mut self,
-        opcode: Opcode,
-        ty: Type,
-        operands: &[Value],
-        flags: Flags,
-        detail: Detail,
-    ) -> Result<Inst> {
-        let inst = self.emit(opcode, ty, operands)?;
-        *self.body.flags_mut(inst) = flags;
-        self.body.set_detail(inst, detail);
-        Ok(inst)
-    }
-
     /// As `finish`, with the operands that were pushed on the scratch list.
-    #[inline]
+    #[inline(always)]
     pub fn finish_list(
         &mut self,
         opcode: Opcode,
@@ -134,10 +119,10 @@ impl BodyParser<'_, '_, '_> {
     /// Takes a comma, unless it is the one before the attachments.
     #[inline(always)]
     fn eat_operand_comma(&mut self) -> bool {
-        let mut ahead = self.cursor;
-        let found = ahead.eat(b',') && ahead.peek() != b'!';
-        if found {
-            self.cursor.at = ahead.at;
+        let before = self.cursor.at;
+        let found = self.cursor.eat(b',') && self.cursor.peek() != b'!';
+        if !found {
+            self.cursor.at = before;
         }
         found
     }
@@ -151,9 +136,14 @@ impl BodyParser<'_, '_, '_> {
         Ok((ty, [left, self.value(ty)?]))
     }
 
+    #[inline(never)]
+    fn integer_comparison(&mut self) -> Result<Inst> {
+        self.comparison(Opcode::ICmp)
+    }
+
+    #[inline(always)]
     fn comparison(&mut self, opcode: Opcode) -> Result<Inst> {
-        let flags = self.flags(opcode);
-        let detail = self.predicate(opcode)?;
+        let (flags, detail) = self.condition(opcode)?;
         let (ty, operands) = self.pair()?;
         let result = self.module.types.shaped_like(ty, Type::I1);
         self.finish(opcode, result, &operands, flags, detail)
@@ -183,6 +173,7 @@ impl BodyParser<'_, '_, '_> {
         self.finish_list(opcode, ty, flags, Detail::None)
     }
 
+    #[inline(never)]
     fn element_pointer(&mut self) -> Result<Inst> {
         let flags = self.flags(Opcode::GetElementPtr);
         let element = self.ty()?;
@@ -199,15 +190,13 @@ impl BodyParser<'_, '_, '_> {
         self.finish_list(Opcode::GetElementPtr, ty, flags, Detail::Element(element))
     }
 
+    #[inline(never)]
     fn branch(&mut self) -> Result<Inst> {
-        if self.cursor.is_at("label") {
-            let target = self.label()?;
+        if self.cursor.eat_word("label") {
+            let target = self.value(Type::LABEL)?;
             return self.emit(Opcode::Jump, Type::VOID, &[target]);
         }
-        let condition = match self.cursor.eat_bytes("i1 ") {
-            true => self.value(Type::I1)?,
-            false => self.typed_value()?,
-        };
+        let condition = self.typed_value()?;
         self.cursor.expect(b',')?;
         let if_true = self.label()?;
         self.cursor.expect(b',')?;
@@ -215,6 +204,7 @@ impl BodyParser<'_, '_, '_> {
         self.emit(Opcode::Branch, Type::VOID, &[condition, if_true, if_false])
     }
 
+    #[inline(never)]
     fn phi(&mut self) -> Result<Inst> {
         let flags = self.flags(Opcode::Phi);
         let ty = self.ty()?;
@@ -317,6 +307,7 @@ impl BodyParser<'_, '_, '_> {
         self.finish(Opcode::Alloca, pointer, &[count], flags, detail)
     }
 
+    #[inline(never)]
     fn load(&mut self) -> Result<Inst> {
         let is_atomic = self.cursor.eat_word("atomic");
         let flags = self.flag("volatile", Flags::VOLATILE);
@@ -327,6 +318,7 @@ impl BodyParser<'_, '_, '_> {
         self.finish(Opcode::Load, ty, &[address], flags, detail)
     }
 
+    #[inline(never)]
     fn store(&mut self) -> Result<Inst> {
         let is_atomic = self.cursor.eat_word("atomic");
         let flags = self.flag("volatile", Flags::VOLATILE);

@@ -181,8 +181,17 @@ impl Parser<'_, '_> {
         if !self.cursor.is_at_metadata_name() {
             return Err(self.cursor.expected("an attachment such as `!dbg !0`"));
         }
-        let kind = self.cursor.metadata_name();
-        let kind = self.intern(kind);
+        let kind = match self.cursor.peek_short_name(1) {
+            Some((name, len)) if self.cursor.peek_at(1 + len) == b' ' => {
+                let kind = self.intern_short(name, 1, len);
+                self.cursor.advance(1 + len);
+                kind
+            }
+            _ => {
+                let kind = self.cursor.metadata_name();
+                self.intern(kind)
+            }
+        };
         if always_keep || self.source.options.keeps(kind) {
             return self.node().map(|node| Some(Attachment { kind, node }));
         }

@@ -6,6 +6,7 @@
 //! Ensures: every name is defined, and every value has the type that is written before it. All
 //! other rules are the verifier's.
 
+mod annotations;
 mod attributes;
 mod body;
 mod calls;
@@ -14,6 +15,7 @@ mod cursor;
 mod debug_nodes;
 mod globals;
 mod instructions;
+mod locals;
 mod metadata;
 mod numbers;
 mod split;
@@ -27,7 +29,7 @@ use rustc_hash::FxHashMap;
 
 use self::body::BodyScratch;
 pub(super) use self::cursor::is_name_byte;
-use self::cursor::{Cursor, Ident, error_at};
+use self::cursor::{Cursor, Ident, ShortName, error_at};
 use self::metadata::NumberedNodes;
 use self::split::Extent;
 pub use self::top_level::open;
@@ -126,12 +128,15 @@ impl<'a> Source<'a> {
 #[derive(Default)]
 struct Caches<'a> {
     names: FxHashMap<&'a [u8], Name>,
+    short_names: FxHashMap<ShortName, Name>,
     sequence_types: FxHashMap<(Type, u64, u8), Type>,
     /// Literal structs and function types, by their parts and a mark for their kind.
     list_types: FxHashMap<Box<[Type]>, Type>,
     /// `undef`, `poison` and zero, by their first letter.
     blanks: FxHashMap<(Type, u8), Value>,
     attribute_sets: FxHashMap<Box<[Attribute]>, AttributeSet>,
+    /// The attributes of parameters and arguments, by their text.
+    spelled_sets: FxHashMap<&'a [u8], AttributeSet>,
     attribute_lists: FxHashMap<Box<[AttributeSet]>, AttributeList>,
     attributes: Vec<Attribute>,
     /// Stacks for the parts of the types and constants being read.
@@ -180,7 +185,23 @@ impl<'a> Parser<'a, '_> {
         }
     }
 
+    /// The name of `len` bytes at `distance` from the cursor, which has no escapes.
+    #[inline(always)]
+    fn intern_short(&mut self, name: ShortName, distance: usize, len: usize) -> Name {
+        let (names, cursor) = (&self.module.names, &self.cursor);
+        let intern = || names.intern(&cursor.rest()[distance..][..len]);
+        *self.caches.short_names.entry(name).or_insert_with(intern)
+    }
+
     fn string_name(&mut self) -> Result<Name> {
+        if self.cursor.peek() == b'"'
+            && let Some((name, len)) = self.cursor.peek_short_name(1)
+            && self.cursor.peek_at(1 + len) == b'"'
+        {
+            let name = self.intern_short(name, 1, len);
+            self.cursor.advance(len + 2);
+            return Ok(name);
+        }
         let text = self.cursor.string()?;
         Ok(self.intern(text))
     }

@@ -13,21 +13,45 @@ impl Parser<'_, '_> {
     /// A literal that starts with a digit or a sign.
     #[inline(always)]
     pub(super) fn literal(&mut self, ty: Type) -> Result<Value> {
-        if ty.machine_int_bits().is_some() {
-            let sign = usize::from(self.cursor.peek() == b'-');
-            let (magnitude, len) = self.cursor.peek_digits(sign);
-            if (1..=19).contains(&len) && !matches!(self.cursor.peek_at(sign + len), b'.' | b'x') {
-                self.cursor.advance(sign + len);
-                let value = magnitude as i64;
-                let value = if sign == 1 {
-                    value.wrapping_neg()
-                } else {
-                    value
-                };
-                return Ok(self.module.int(ty, value));
-            }
+        // A number that is its own sign extension, as most are, needs no table.
+        let (value, len) = self.cursor.peek_digits(0);
+        if let Some(bits) = ty.machine_int_bits()
+            && (1..=7).contains(&len)
+            && value >> (bits - 1) == 0
+            && matches!(self.cursor.peek_at(len), b',' | b'\n' | b')' | b' ')
+            && let Some(value) = Value::small_int(ty, value as i64)
+        {
+            self.cursor.advance(len);
+            return Ok(value);
         }
-        self.rare_literal(ty)
+        self.other_literal(ty)
+    }
+
+    #[inline(never)]
+    fn other_literal(&mut self, ty: Type) -> Result<Value> {
+        let sign = usize::from(self.cursor.peek() == b'-');
+        let (magnitude, len) = self.cursor.peek_digits(sign);
+        let fits_a_word = self
+            .module
+            .types
+            .int_bits(ty)
+            .is_some_and(|bits| bits <= 64 || len < 19);
+        if !fits_a_word
+            || !(1..=19).contains(&len)
+            || matches!(self.cursor.peek_at(sign + len), b'.' | b'x')
+        {
+            return self.rare_literal(ty);
+        }
+        self.cursor.advance(sign + len);
+        let value = magnitude as i64;
+        Ok(self.module.int(
+            ty,
+            if sign == 1 {
+                value.wrapping_neg()
+            } else {
+                value
+            },
+        ))
     }
 
     #[inline(never)]

@@ -72,7 +72,13 @@ pub fn split(text: &[u8]) -> Result<Items<'_>> {
                 cursor.advance(1);
                 let number = cursor.number()?;
                 cursor.expect(b'=')?;
-                items.nodes.push((number, finish(&mut cursor)?));
+                cursor.eat_word("distinct");
+                let end = if cursor.eat_bytes("!") && cursor.peek() == b'{' {
+                    skip_group(&mut cursor).map(|()| cursor.at)?
+                } else {
+                    finish(&mut cursor)?.end
+                };
+                items.nodes.push((number, Extent { start, end }));
             }
             b'$' => {
                 cursor.ident()?;

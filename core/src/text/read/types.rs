@@ -12,26 +12,34 @@ const PACKED_TUPLE: Type = Type::I8;
 const FUNCTION: Type = Type::I16;
 const VARIADIC_FUNCTION: Type = Type::I32;
 
+const REFERENCE: &str = "ptr addrspace(1)";
+
 impl<'a> Parser<'a, '_> {
     /// Any type, `void` included.
     #[inline(always)]
     pub(super) fn any_type(&mut self) -> Result<Type> {
-        // Most types are three letters and a space or comma, with no suffix after them.
-        if let Some(&[first, second, third, end, next]) = self.cursor.rest().first_chunk() {
-            let is_whole = end == b',' || end == b' ' && !may_extend_type(next);
-            let ty = match &[first, second, third] {
-                b"ptr" => Type::PTR,
-                b"i32" => Type::I32,
-                b"i64" => Type::I64,
-                b"i16" => Type::I16,
-                _ => return self.general_type(),
-            };
-            if is_whole {
-                self.cursor.at += 3 + usize::from(end == b' ');
-                return Ok(ty);
+        // Most types are a few letters and a space or comma, with no suffix after them.
+        let bytes: [u8; 8] = self.cursor.peek_bytes(0);
+        let (ty, len, end, next) = match bytes {
+            [b'p', b't', b'r', b' ', b'a', ..] if self.cursor.starts_with(REFERENCE) => {
+                let [end, next] = self.cursor.peek_bytes(REFERENCE.len());
+                (Type::PTR1, REFERENCE.len(), end, next)
             }
+            [b'p', b't', b'r', end, next, ..] => (Type::PTR, 3, end, next),
+            [b'i', b'3', b'2', end, next, ..] => (Type::I32, 3, end, next),
+            [b'i', b'6', b'4', end, next, ..] => (Type::I64, 3, end, next),
+            [b'i', b'8', end, next, ..] => (Type::I8, 2, end, next),
+            [b'i', b'1', b'6', end, next, ..] => (Type::I16, 3, end, next),
+            [b'i', b'1', end, next, ..] => (Type::I1, 2, end, next),
+            [b'v', b'o', b'i', b'd', end, next, ..] => (Type::VOID, 4, end, next),
+            _ => return self.general_type(),
+        };
+        match end {
+            b' ' if !may_extend_type(next) => self.cursor.at += len + 1,
+            b',' => self.cursor.at += len,
+            _ => return self.general_type(),
         }
-        self.general_type()
+        Ok(ty)
     }
 
     /// Any type but `void`.
@@ -88,9 +96,6 @@ impl<'a> Parser<'a, '_> {
         match self.cursor.peek() {
             b'i' => self.integer_type(),
             b'p' if self.cursor.eat_word("ptr") => {
-                if self.cursor.eat_bytes("addrspace(1)") {
-                    return Ok(Type::PTR1);
-                }
                 Ok(self.module.types.pointer(self.address_space()?))
             }
             b'v' if self.cursor.eat_word("void") => Ok(Type::VOID),
@@ -351,11 +356,15 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// An optional `addrspace(N)`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn address_space(&mut self) -> Result<u32> {
-        if !self.cursor.eat_word("addrspace") {
-            return Ok(0);
+        match self.cursor.eat_word("addrspace") {
+            true => self.space_number(),
+            false => Ok(0),
         }
+    }
+
+    fn space_number(&mut self) -> Result<u32> {
         self.parenthesized(|parser| {
             let at = parser.cursor.at;
             if parser.cursor.peek() == b'"' {
@@ -376,5 +385,10 @@ impl<'a> Parser<'a, '_> {
 /// Whether `byte`, one space after a type, could start a suffix, more space or a comment.
 #[inline(always)]
 fn may_extend_type(byte: u8) -> bool {
-    byte <= b' ' || matches!(byte, b'a' | b'(' | b'*' | b';' | b'/')
+    // Values start with these, and the test is one shift.
+    const BELOW_LETTERS: u64 = 0x3ff << b'0' | 1 << b'%' | 1 << b'-';
+    match byte {
+        ..b'@' => BELOW_LETTERS >> byte & 1 == 0,
+        _ => byte == b'a',
+    }
 }
