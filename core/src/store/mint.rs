@@ -13,6 +13,9 @@ use super::Handle;
 #[derive(Clone, Debug)]
 pub struct Mint<K> {
     slots: SlotMap<DefaultKey, ()>,
+    /// Until something is released or needs a ticket, the map would give 0, 1, 2 and so on. Those
+    /// are only counted, and entered when the map is first needed.
+    counted: Option<u32>,
     marker: PhantomData<fn() -> K>,
 }
 
@@ -27,6 +30,7 @@ impl<K> Default for Mint<K> {
     fn default() -> Self {
         Self {
             slots: SlotMap::new(),
+            counted: Some(0),
             marker: PhantomData,
         }
     }
@@ -35,21 +39,28 @@ impl<K> Default for Mint<K> {
 impl<K: Handle> Mint<K> {
     #[inline]
     pub fn mint(&mut self) -> K {
-        handle_of(self.slots.insert(()))
+        match &mut self.counted {
+            Some(count) => K::new(std::mem::replace(count, *count + 1) as usize),
+            None => handle_of(self.slots.insert(())),
+        }
     }
 
-    pub fn reserve(&mut self, additional: usize) {
-        self.slots.reserve(additional);
+    fn slots(&mut self) -> &mut SlotMap<DefaultKey, ()> {
+        if let Some(count) = self.counted.take() {
+            self.slots.reserve(count as usize);
+            (0..count).for_each(|_| _ = self.slots.insert(()));
+        }
+        &mut self.slots
     }
 
     /// Releases every handle that `keep` rejects.
     pub fn retain(&mut self, mut keep: impl FnMut(K) -> bool) {
-        self.slots.retain(|key, ()| keep(handle_of(key)));
+        self.slots().retain(|key, ()| keep(handle_of(key)));
     }
 
     /// Mints a handle together with its ticket.
     pub fn mint_ticket(&mut self) -> (K, Ticket<K>) {
-        let key = self.slots.insert(());
+        let key = self.slots().insert(());
         (
             handle_of(key),
             Ticket {

@@ -11,12 +11,11 @@ use super::values::{Typed, ValueTable};
 use super::{Source, debug_nodes, locate, undefined};
 use crate::bitcode::codes::{self, block, inst as code, name};
 use crate::bitcode::corrupt;
-use crate::bitcode::stream::{BlockRef, Entry, Fields};
+use crate::bitcode::stream::{BlockRef, Buffer, Entry, Fields, Records};
 use crate::ir::{
     Attachment, Block, Body, DebugRecord, DebugRecordKind, Global, Inst, Metadata, Module, Name,
     Type, Value,
 };
-use crate::read::BodySource;
 use crate::store::Handle;
 use crate::{Result, upgrade};
 
@@ -26,17 +25,12 @@ const FORWARD: usize = Value::MAX_HANDLES / 2;
 
 pub fn read(source: &Source<'_>, module: &Module, function: Global) -> Result<Body> {
     let block = source.stored_body(function)?.block;
-    let mut reader = FunctionReader::new(source, module, function, block);
     let mut records = source.file.records(block);
-    let mut fields = Vec::with_capacity(32);
-    let mut read = || loop {
-        match records.next(&mut fields)? {
-            Entry::Record(code) => reader.record(code, Fields(&fields))?,
-            Entry::Block(inner) => reader.inner_block(inner)?,
-            Entry::End => return reader.finish(),
-        }
-    };
-    read().map_err(|error| locate(error, records.byte_offset()))?;
+    let mut buffer = Buffer::default();
+    let mut reader =
+        FunctionReader::new(source, module, function, block, &mut records, &mut buffer)?;
+    let result = reader.read_all(&mut records, &mut buffer);
+    result.map_err(|error| locate(error, records.byte_offset()))?;
     source.upgrades.body(module, &mut reader.body);
     if reader.values.has_retired_expression() {
         upgrade::expand_expressions(module, &mut reader.body);
@@ -67,20 +61,37 @@ pub struct FunctionReader<'a> {
     block_addresses: BlockAddresses,
     /// The other functions that take addresses of this one's blocks.
     address_users: Vec<Global>,
-    bits: usize,
 }
 
 impl<'a> FunctionReader<'a> {
-    fn new(source: &'a Source<'a>, module: &'a Module, function: Global, block: BlockRef) -> Self {
+    /// Reads the first record, which counts the blocks.
+    fn new(
+        source: &'a Source<'a>,
+        module: &'a Module,
+        function: Global,
+        block: BlockRef,
+        records: &mut Records<'_>,
+        buffer: &mut Buffer,
+    ) -> Result<Self> {
+        // Each block ends in a record, which takes two bits at the least.
+        let most = (block.bits() / 2).min(FORWARD) as u64;
+        let block_count = match (records.next_record(buffer)?, buffer.fields().0) {
+            (Some(code::BLOCK_COUNT), &[count]) if (1..=most).contains(&count) => count as usize,
+            _ => return Err(corrupt("the count of blocks is wrong")),
+        };
+        // The size in bits is a poor guide alone, since it includes names and metadata.
+        let estimate = (block.bits() / 32).min(24 + 7 * block_count);
         let parameters = &(module.types.signature(module.globals[function].value_type)).parameters;
-        let estimate = source.estimate(function);
-        let body = Body::with_capacity(function, parameters, estimate);
+        let mut body = Body::with_capacity(function, parameters, estimate);
+        for _ in 0..block_count {
+            body.append_block();
+        }
         let mut values = ValueTable::within(&source.values);
         values.reserve(parameters.len() + estimate);
         for (parameter, &ty) in body.parameters().zip(parameters.iter()) {
             values.push(parameter.into(), ty);
         }
-        Self {
+        Ok(Self {
             source,
             module,
             body,
@@ -96,16 +107,24 @@ impl<'a> FunctionReader<'a> {
             argument_lists: Vec::new(),
             block_addresses: BlockAddresses::default(),
             address_users: Vec::new(),
-            bits: block.bits(),
+        })
+    }
+
+    fn read_all(&mut self, records: &mut Records<'_>, buffer: &mut Buffer) -> Result<()> {
+        loop {
+            match records.next(buffer)? {
+                Entry::Record(code) => self.record(code, buffer.fields())?,
+                Entry::Block(inner) => self.inner_block(inner)?,
+                Entry::End => return self.finish(),
+            }
         }
     }
 
     #[inline(always)]
-    fn record(&mut self, code: u32, mut fields: Fields<'_>) -> Result<()> {
+    fn record(&mut self, code: u32, fields: Fields<'_>) -> Result<()> {
         match code {
             code::CALL | code::INVOKE | code::CALL_BRANCH => self.call(code, fields),
             code::BUNDLE => self.bundle(fields),
-            code::BLOCK_COUNT => self.declare_blocks(fields.take()?),
             code::LOCATION | code::SAME_LOCATION => self.locate_last(code, fields),
             code::BLOCK_ADDRESS_USERS => fields.0.iter().try_for_each(|&id| {
                 self.address_users.push(self.values.global(id)?);
@@ -141,17 +160,6 @@ impl<'a> FunctionReader<'a> {
         }
     }
 
-    fn declare_blocks(&mut self, count: u64) -> Result<()> {
-        // Each block ends in a record, which takes two bits at the least.
-        if count > (self.bits / 2).min(FORWARD) as u64 || self.body.block_bound() != 0 {
-            return Err(corrupt("the count of blocks is wrong"));
-        }
-        for _ in 0..count {
-            self.body.append_block();
-        }
-        Ok(())
-    }
-
     /// Adds the instruction whose operands are in `self.operands`.
     #[inline(always)]
     pub fn append(&mut self, head: Head) -> Result<Inst> {
@@ -174,8 +182,7 @@ impl<'a> FunctionReader<'a> {
     }
 
     fn finish(&mut self) -> Result<()> {
-        if self.current == 0 || self.current != self.body.block_bound() || !self.bundles.is_empty()
-        {
+        if self.current != self.body.block_bound() || !self.bundles.is_empty() {
             return Err(corrupt("the function ends too early"));
         }
         let values = &self.values;
@@ -460,15 +467,14 @@ impl FunctionReader<'_> {
         if let Some(addresses) = stored.block_addresses.get() {
             return Ok(addresses);
         }
-        let mut reader = FunctionReader::new(self.source, self.module, user, stored.block);
-        let mut records = self.source.file.records(stored.block);
-        let mut fields = Vec::new();
-        loop {
-            match records.next(&mut fields)? {
-                Entry::Record(code::BLOCK_COUNT) => {}
-                Entry::Block(inner) if inner.id == block::CONSTANTS => reader.inner_block(inner)?,
-                _ => break,
-            }
+        let (source, block) = (self.source, stored.block);
+        let (mut records, mut buffer) = (source.file.records(block), Buffer::default());
+        let mut reader =
+            FunctionReader::new(source, self.module, user, block, &mut records, &mut buffer)?;
+        if let Entry::Block(inner) = records.next(&mut buffer)?
+            && inner.id == block::CONSTANTS
+        {
+            reader.inner_block(inner)?;
         }
         Ok(stored
             .block_addresses

@@ -22,7 +22,7 @@ use self::metadata::{Kinds, MetadataTable, Slot};
 use self::types::TypeTable;
 use self::values::{ValueTable, Values};
 use super::codes::{self, block, identification, module};
-use super::stream::{BlockInfo, BlockRef, Entry, Fields, Records};
+use super::stream::{BlockInfo, BlockRef, Buffer, Entry, Fields, Records};
 use super::{corrupt, unsupported};
 use crate::ir::{Body, Global, Module, Name};
 use crate::read::{BodySource, ReadOptions};
@@ -107,9 +107,9 @@ impl Source<'_> {
     fn read_module(&mut self, module: &mut Module, block: BlockRef, strings: &[u8]) -> Result<()> {
         let mut records = Records::new(self.file.bytes, block, &[]);
         let mut globals = GlobalReader::new(strings);
-        let (mut fields, mut bodies) = (Vec::new(), Vec::new());
+        let (mut buffer, mut bodies) = (Buffer::default(), Vec::new());
         loop {
-            let result = match records.next(&mut fields) {
+            let result = match records.next(&mut buffer) {
                 Ok(Entry::End) => break,
                 Ok(Entry::Block(inner)) if inner.id == block::FUNCTION => {
                     bodies.push(inner);
@@ -117,7 +117,7 @@ impl Source<'_> {
                 }
                 Ok(Entry::Block(inner)) => self.read_block(module, inner),
                 Ok(Entry::Record(code)) => {
-                    self.read_record(module, &mut globals, code, Fields(&fields))
+                    self.read_record(module, &mut globals, code, buffer.fields())
                 }
                 Err(error) => Err(error),
             };
@@ -217,10 +217,10 @@ impl File<'_> {
         mut visit: impl FnMut(u32, Fields<'_>, &'s [u8]) -> Result<()>,
     ) -> Result<()> {
         let mut records = self.records(block);
-        let mut fields = Vec::with_capacity(32);
+        let mut buffer = Buffer::default();
         let mut read = || {
-            while let Some(code) = records.next_record(&mut fields)? {
-                visit(code, Fields(&fields), records.blob())?;
+            while let Some(code) = records.next_record(&mut buffer)? {
+                visit(code, buffer.fields(), records.blob())?;
             }
             Ok(())
         };
@@ -258,11 +258,11 @@ impl<'a> Outline<'a> {
         };
         let mut blocks = Records::top_level(bytes, codes::MAGIC.len());
         let (mut module, mut strings, mut producer) = (None, &[][..], String::new());
-        let mut fields = Vec::new();
+        let mut buffer = Buffer::default();
         // Archivers pad the end of a file, with fewer bytes than a block takes.
         while blocks.byte_offset() + 8 < bytes.len() {
             let offset = blocks.byte_offset();
-            let entry = blocks.next(&mut fields);
+            let entry = blocks.next(&mut buffer);
             let Entry::Block(block) = entry.map_err(|error| locate(error, offset))? else {
                 break;
             };
@@ -274,7 +274,7 @@ impl<'a> Outline<'a> {
                 block::MODULE => module = Some(block),
                 block::STRINGS => {
                     let mut records = Records::new(bytes, block, &[]);
-                    records.next_record(&mut fields)?;
+                    records.next_record(&mut buffer)?;
                     strings = records.blob();
                 }
                 _ => {}

@@ -1,9 +1,11 @@
 //! The bitstream container: nested blocks of records, each record a code and a list of numbers.
 
+mod bits;
 mod reader;
 mod writer;
 
-pub use reader::{Bits, BlockInfo, BlockRef, Entry, Fields, Records};
+pub use bits::Bits;
+pub use reader::{BlockInfo, BlockRef, Buffer, Entry, Fields, Records};
 pub use writer::{Abbreviated, Writer};
 
 /// The numbers that start an entry of a block. Those of abbreviations follow them.
@@ -53,8 +55,8 @@ mod tests {
         });
         let bytes = writer.finish();
 
-        let mut fields = Vec::new();
-        let Ok(Entry::Block(block)) = Records::top_level(&bytes, 0).next(&mut fields) else {
+        let mut buffer = Buffer::default();
+        let Ok(Entry::Block(block)) = Records::top_level(&bytes, 0).next(&mut buffer) else {
             panic!("a block was written")
         };
         let mut records = Records::new(&bytes, block, &[]);
@@ -65,10 +67,10 @@ mod tests {
             (6, &[]),
         ];
         for (code, numbers) in expected {
-            assert_eq!(records.next_record(&mut fields), Ok(Some(code)));
-            assert_eq!(fields, numbers);
+            assert_eq!(records.next_record(&mut buffer), Ok(Some(code)));
+            assert_eq!(buffer.fields().0, numbers);
         }
         assert_eq!(records.blob(), b"hello");
-        assert_eq!(records.next_record(&mut fields), Ok(None));
+        assert_eq!(records.next_record(&mut buffer), Ok(None));
     }
 }

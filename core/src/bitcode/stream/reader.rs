@@ -1,9 +1,12 @@
-//! Reads a bitstream a word at a time.
+//! Reads the blocks and records of a bitstream.
 //!
 //! Bits past the end of the file read as zeros, so a field needs no check of its own: each record
 //! is checked once against the end of its block. A block inside another is always stepped over, and
 //! is read through a [`Records`] of its own, from any thread.
 
+use smallvec::SmallVec;
+
+use super::bits::{Bits, Field, WINDOW_BITS};
 use super::{
     CHAR6, DEFINE_ABBREVIATION, END_BLOCK, ENTER_BLOCK, Encoding, FIRST_ABBREVIATION, SET_BLOCK,
     TOP_LEVEL_WIDTH, UNABBREVIATED,
@@ -12,111 +15,7 @@ use crate::Result;
 use crate::bitcode::corrupt;
 
 /// Literals take no bits, so a longer abbreviation could make a small file take very long to read.
-const MAX_ABBREVIATION_STEPS: u64 = 64;
-
-/// A place in a string of bits.
-#[derive(Clone, Copy)]
-pub struct Bits<'a> {
-    bytes: &'a [u8],
-    position: usize,
-}
-
-impl<'a> Bits<'a> {
-    pub fn new(bytes: &'a [u8], position: usize) -> Self {
-        Self { bytes, position }
-    }
-
-    /// At least the next 57 bits.
-    #[inline(always)]
-    fn window(&self) -> u64 {
-        let start = self.position / 8;
-        let word = match self.bytes.get(start..start + 8) {
-            Some(word) => u64::from_le_bytes(word.try_into().expect("eight bytes")),
-            None => last_word(self.bytes, start),
-        };
-        word >> (self.position % 8)
-    }
-
-    #[inline(always)]
-    fn fixed(&mut self, width: u32) -> u64 {
-        let value = self.window() & ((1 << width) - 1);
-        self.position += width as usize;
-        value
-    }
-
-    #[inline(always)]
-    pub fn vbr(&mut self, width: u32) -> u64 {
-        self.field(Field::vbr(width))
-    }
-
-    #[inline(always)]
-    fn field(&mut self, field: Field) -> u64 {
-        let mut window = self.window();
-        let mut value = window & field.mask | field.literal;
-        self.position += field.width as usize;
-        let mut shift = 0;
-        while window & field.more != 0 {
-            shift += field.width - 1;
-            if shift >= u64::BITS {
-                // The number is too long, which the record's own check reports.
-                self.position = 8 * self.bytes.len() + 1;
-                break;
-            }
-            window = self.window();
-            value |= (window & field.mask) << shift;
-            self.position += field.width as usize;
-        }
-        value
-    }
-
-    fn align(&mut self) {
-        self.position = self.position.next_multiple_of(32);
-    }
-}
-
-#[cold]
-fn last_word(bytes: &[u8], start: usize) -> u64 {
-    let rest = bytes.get(start..).unwrap_or_default();
-    (rest.iter().rev()).fold(0, |word, &byte| word << 8 | u64::from(byte))
-}
-
-/// A literal, fixed or variable-width number, in one form that is read without asking which.
-#[derive(Clone, Copy)]
-struct Field {
-    literal: u64,
-    mask: u64,
-    /// The bit that says that another chunk follows.
-    more: u64,
-    width: u32,
-}
-
-impl Field {
-    #[inline(always)]
-    const fn vbr(width: u32) -> Self {
-        let more = 1 << (width - 1);
-        Self {
-            literal: 0,
-            mask: more - 1,
-            more,
-            width,
-        }
-    }
-
-    fn of(encoding: Encoding) -> Option<Self> {
-        let (literal, width) = match encoding {
-            Encoding::Literal(literal) => (literal, 0),
-            Encoding::Fixed(width) => (0, width),
-            Encoding::Vbr(width) => return Some(Self::vbr(width)),
-            Encoding::Char6 | Encoding::Array | Encoding::Blob => return None,
-        };
-        Some(Self {
-            literal,
-            mask: (1 << width) - 1,
-            more: 0,
-            width,
-        })
-    }
-}
+const MAX_ABBREVIATION_STEPS: usize = 64;
 
 #[derive(Clone, Copy)]
 enum Tail {
@@ -131,6 +30,8 @@ pub struct Abbreviation {
     code: Field,
     fields: Box<[Field]>,
     tail: Tail,
+    /// If the code is a literal, the widths of the fields together. Otherwise more than a window.
+    packed_width: u32,
 }
 
 impl Abbreviation {
@@ -144,11 +45,67 @@ impl Abbreviation {
             ref scalars => (scalars, Tail::None),
         };
         let (&code, fields) = scalars.split_first()?;
+        let fields: Box<[Field]> = fields
+            .iter()
+            .map(|&it| Field::of(it))
+            .collect::<Option<_>>()?;
         Some(Self {
             code: Field::of(code)?,
-            fields: (fields.iter().map(|&it| Field::of(it))).collect::<Option<_>>()?,
+            packed_width: match code {
+                Encoding::Literal(_) => fields.iter().map(|field| field.width).sum(),
+                _ => WINDOW_BITS + 1,
+            },
+            fields,
             tail,
         })
+    }
+
+    /// Reads the code and the fields with a load for each. Returns the code and the position after.
+    #[inline(never)]
+    fn read_singly(&self, mut bits: Bits<'_>, slots: &mut [u64]) -> (u64, usize) {
+        let code = bits.field(self.code);
+        for (slot, &field) in slots.iter_mut().zip(&self.fields) {
+            *slot = bits.field(field);
+        }
+        (code, bits.position)
+    }
+}
+
+/// The numbers of the latest record. Its slots are written in place, and only ever grow.
+pub struct Buffer {
+    slots: Vec<u64>,
+    len: usize,
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self {
+            slots: vec![0; MAX_ABBREVIATION_STEPS],
+            len: 0,
+        }
+    }
+}
+
+impl Buffer {
+    #[inline(always)]
+    pub fn fields(&self) -> Fields<'_> {
+        Fields(&self.slots[..self.len])
+    }
+
+    /// The slots of `count` more numbers.
+    #[inline(always)]
+    fn extend(&mut self, count: usize) -> &mut [u64] {
+        let start = self.len;
+        self.len += count;
+        if self.len > self.slots.len() {
+            self.grow();
+        }
+        &mut self.slots[start..self.len]
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.slots.resize(self.len, 0);
     }
 }
 
@@ -160,16 +117,16 @@ impl BlockInfo {
     pub fn read(bytes: &[u8], block: BlockRef) -> Result<Self> {
         let mut info = Self::default();
         let mut records = Records::new(bytes, block, &[]);
-        let (mut fields, mut target) = (Vec::new(), None);
+        let (mut buffer, mut target) = (Buffer::default(), None);
         loop {
-            let code = records.next_record(&mut fields)?;
+            let code = records.next_record(&mut buffer)?;
             if let Some(list) = target.and_then(|id: u64| info.0.get_mut(id as usize)) {
                 list.append(&mut records.defined);
             }
             records.defined.clear();
             match code {
                 None => return Ok(info),
-                Some(SET_BLOCK) => target = fields.first().copied(),
+                Some(SET_BLOCK) => target = buffer.fields().optional(),
                 Some(_) => {}
             }
         }
@@ -252,9 +209,9 @@ impl<'a> Records<'a> {
 
     /// The code of the next record, past any inner blocks.
     #[inline(always)]
-    pub fn next_record(&mut self, fields: &mut Vec<u64>) -> Result<Option<u32>> {
+    pub fn next_record(&mut self, buffer: &mut Buffer) -> Result<Option<u32>> {
         loop {
-            match self.next(fields)? {
+            match self.next(buffer)? {
                 Entry::Record(code) => return Ok(Some(code)),
                 Entry::Block(_) => {}
                 Entry::End => return Ok(None),
@@ -262,35 +219,48 @@ impl<'a> Records<'a> {
         }
     }
 
-    /// Reads an entry. The numbers of a record replace those in `fields`.
+    /// Reads an entry. The numbers of a record replace those in `buffer`.
     #[inline(always)]
-    pub fn next(&mut self, fields: &mut Vec<u64>) -> Result<Entry> {
-        fields.clear();
+    pub fn next(&mut self, buffer: &mut Buffer) -> Result<Entry> {
         loop {
-            // A copy stays in registers while `fields` is written.
+            // A copy stays in registers while the buffer is written.
             let mut bits = self.bits;
-            let id = bits.fixed(self.width);
-            let code = if let Some(index) = id.checked_sub(FIRST_ABBREVIATION) {
+            let window = bits.window();
+            let id = window & ((1 << self.width) - 1);
+            bits.position += self.width as usize;
+            buffer.len = 0;
+            let mut code;
+            if let Some(index) = id.checked_sub(FIRST_ABBREVIATION) {
                 let abbreviation = self.abbreviation(index as usize)?;
-                let code = bits.field(abbreviation.code);
-                fields.extend(abbreviation.fields.iter().map(|&field| bits.field(field)));
+                let (fields, slots) = (&abbreviation.fields, &mut buffer.slots[..]);
+                code = abbreviation.code.literal;
+                if self.width + abbreviation.packed_width <= WINDOW_BITS {
+                    bits.packed_fields(window >> self.width, fields, slots);
+                } else {
+                    (code, bits.position) = abbreviation.read_singly(bits, slots);
+                }
+                buffer.len = fields.len();
                 match abbreviation.tail {
                     Tail::None => {}
-                    Tail::Array(element) => self.array(&mut bits, element, fields)?,
-                    tail => bits = self.text(bits, tail, fields)?,
+                    Tail::Array(element) if element.more != 0 => {
+                        for slot in self.array(&mut bits, element.width, buffer)? {
+                            *slot = bits.field(element);
+                        }
+                    }
+                    tail => bits.position = self.text(bits, tail, buffer)?,
                 }
-                code
             } else if id == UNABBREVIATED {
-                let code = bits.vbr(6);
-                self.array(&mut bits, Field::vbr(6), fields)?;
-                code
+                code = bits.vbr(6);
+                for slot in self.array(&mut bits, 6, buffer)? {
+                    *slot = bits.vbr(6);
+                }
             } else {
                 self.bits = bits;
                 match self.structure(id)? {
                     Some(entry) => return Ok(entry),
                     None => continue,
                 }
-            };
+            }
             self.bits.position = bits.position;
             self.check_end()?;
             return Ok(Entry::Record(u32::try_from(code).unwrap_or(u32::MAX)));
@@ -304,37 +274,50 @@ impl<'a> Records<'a> {
             .ok_or_else(|| corrupt("a record uses an abbreviation that is not defined"))
     }
 
+    /// Reads the length of an array whose elements take `width` bits or more, and makes room for it.
     #[inline(always)]
-    fn array(&self, bits: &mut Bits<'_>, element: Field, fields: &mut Vec<u64>) -> Result<()> {
+    fn array<'b>(
+        &self,
+        bits: &mut Bits<'_>,
+        width: u32,
+        buffer: &'b mut Buffer,
+    ) -> Result<&'b mut [u64]> {
         let len = bits.vbr(6);
         let room = self.end.saturating_sub(bits.position) as u64;
-        if len.saturating_mul(element.width.max(1).into()) > room {
+        if len.saturating_mul(width.into()) > room {
             return Err(corrupt("a record is longer than its block"));
         }
-        fields.extend((0..len as usize).map(|_| bits.field(element)));
-        Ok(())
+        Ok(buffer.extend(len as usize))
     }
 
-    /// Reads a tail of six-bit characters or of bytes.
+    /// Reads a tail whose elements have one width, as characters do. Returns the position after it.
     #[inline(never)]
-    fn text(&mut self, mut bits: Bits<'a>, tail: Tail, fields: &mut Vec<u64>) -> Result<Bits<'a>> {
-        if let Tail::Blob = tail {
-            let len = bits.vbr(6) as usize;
-            bits.align();
-            self.blob = (bits.bytes.get(bits.position / 8..))
-                .and_then(|rest| rest.get(..len))
-                .ok_or_else(|| corrupt("a record is longer than the file"))?;
-            bits.position += 8 * len;
-            bits.align();
-        } else {
-            let start = fields.len();
-            let element = Field::of(Encoding::Fixed(6)).expect("a scalar");
-            self.array(&mut bits, element, fields)?;
-            for field in &mut fields[start..] {
-                *field = CHAR6[*field as usize].into();
+    fn text(&mut self, mut bits: Bits<'a>, tail: Tail, buffer: &mut Buffer) -> Result<usize> {
+        match tail {
+            Tail::Array(Field {
+                width: 0, literal, ..
+            }) => self.array(&mut bits, 1, buffer)?.fill(literal),
+            Tail::Array(element) => {
+                let slots = self.array(&mut bits, element.width, buffer)?;
+                bits.fixed_run(element, slots);
             }
+            Tail::Char6Array => {
+                let slots = self.array(&mut bits, 6, buffer)?;
+                bits.fixed_run(Field::of(Encoding::Fixed(6)).expect("a scalar"), slots);
+                (slots.iter_mut()).for_each(|slot| *slot = CHAR6[*slot as usize % 64].into());
+            }
+            Tail::Blob => {
+                let len = bits.vbr(6) as usize;
+                bits.align();
+                self.blob = (bits.bytes.get(bits.position / 8..))
+                    .and_then(|rest| rest.get(..len))
+                    .ok_or_else(|| corrupt("a record is longer than the file"))?;
+                bits.position += 8 * len;
+                bits.align();
+            }
+            Tail::None => {}
         }
-        Ok(bits)
+        Ok(bits.position)
     }
 
     /// Reads an entry that is not a record. A definition gives `None`.
@@ -373,7 +356,7 @@ impl<'a> Records<'a> {
 
     fn definition(&mut self) -> Option<Abbreviation> {
         let bits = &mut self.bits;
-        let count = Some(bits.vbr(5)).filter(|&count| count <= MAX_ABBREVIATION_STEPS)?;
+        let count = Some(bits.vbr(5)).filter(|&count| count <= MAX_ABBREVIATION_STEPS as u64)?;
         let step = |_| {
             if bits.fixed(1) == 1 {
                 return Some(Encoding::Literal(bits.vbr(8)));
@@ -435,7 +418,11 @@ impl<'a> Fields<'a> {
     }
 
     /// The remaining fields, as characters.
-    pub fn text(self) -> smallvec::SmallVec<[u8; 64]> {
-        self.0.iter().map(|&field| field as u8).collect()
+    pub fn text(self) -> SmallVec<[u8; 64]> {
+        let mut text = SmallVec::from_elem(0, self.0.len());
+        for (byte, &field) in text.iter_mut().zip(self.0) {
+            *byte = field as u8;
+        }
+        text
     }
 }

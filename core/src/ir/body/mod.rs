@@ -114,7 +114,7 @@ impl Body {
     /// Makes room for about `count` more instructions, with their operands and blocks.
     pub fn reserve(&mut self, count: usize) {
         let Insts {
-            mint,
+            mint: _,
             opcodes,
             types,
             operands,
@@ -124,7 +124,6 @@ impl Body {
             links,
             origins,
         } = &mut self.insts;
-        mint.reserve(count);
         opcodes.reserve(count);
         types.reserve(count);
         operands.reserve(count);
@@ -134,7 +133,6 @@ impl Body {
         links.reserve(count);
         origins.reserve(count);
         self.operand_pool.reserve(count * 5 / 2);
-        self.blocks.mint.reserve(count / 4);
         self.blocks.contents.reserve(count / 4);
         self.blocks.links.reserve(count / 4);
     }
