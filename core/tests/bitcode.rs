@@ -75,6 +75,8 @@ fn code_generation_skips_names_and_most_attachments() {
         optimizer_metadata: false,
     };
     let program = read(&encode(CASES[0]), &options).unwrap();
+    assert!(is_valid(&program));
+    assert!(!text::print(&program).contains("call void @llvm.experimental.noalias"));
     let mut kinds = Vec::new();
     for body in program.bodies.iter() {
         for inst in body.all_insts() {

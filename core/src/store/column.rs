@@ -183,7 +183,9 @@ impl<K: Handle, V: Copy + Default + PartialEq> Sparse<K, V> {
             if value == V::default() {
                 return;
             }
-            self.0.resize(key.index() + 1, V::default());
+            // Rows are mostly written in order, so one call makes room for the next few too.
+            self.0
+                .resize((key.index() + 1).next_multiple_of(32), V::default());
         }
         self.0[key] = value;
     }

@@ -4,6 +4,7 @@
 declare i32 @personality(...)
 declare void @take(i32, ...)
 declare float @give()
+declare void @llvm.experimental.noalias.scope.decl(metadata)
 
 define ptr @before() {
   ret ptr blockaddress(@jumps, %second)
@@ -61,6 +62,7 @@ define void @memory(ptr %p, i64 %count) {
   %swapped = cmpxchg weak volatile ptr %p, i32 %seen, i32 0 acq_rel monotonic, align 8
   %old = atomicrmw fmaximum ptr %p, float 1.0 syncscope("singlethread") seq_cst, align 4
   fence acquire
+  call void @llvm.experimental.noalias.scope.decl(metadata !5)
   %next = va_arg ptr %p, i16
   ret void
 }
@@ -109,3 +111,6 @@ declare double @llvm.experimental.constrained.fadd.f64(double, double, metadata,
 !2 = !{i32 1}
 !3 = !{!"function_entry_count", i64 5}
 !4 = !{!"branch_weights", i32 1, i32 9}
+!5 = !{!6}
+!6 = distinct !{!6, !7}
+!7 = distinct !{!7}

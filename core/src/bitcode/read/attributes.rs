@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::types::{self, TypeTable};
-use super::{File, constants, optional_entry, undefined, unknown};
+use super::{File, Source, constants, optional_entry, undefined, unknown};
 use crate::bitcode::codes::{self, attribute_shape as shape};
 use crate::bitcode::stream::{BlockRef, Fields};
 use crate::bitcode::{corrupt, unsupported};
@@ -29,7 +29,20 @@ impl AttributeTable {
         Ok(optional_entry(&self.lists, field, "attribute list")?.unwrap_or(AttributeList::EMPTY))
     }
 
-    pub fn read_groups(
+    pub fn read(source: &Source<'_>, module: &Module, blocks: &[BlockRef]) -> Result<Self> {
+        let mut table = Self::default();
+        for &block in blocks {
+            match block.id {
+                codes::block::ATTRIBUTE_GROUPS => {
+                    table.read_groups(&source.file, block, module, &source.types)?
+                }
+                _ => table.read_lists(&source.file, block, module)?,
+            }
+        }
+        Ok(table)
+    }
+
+    fn read_groups(
         &mut self,
         file: &File<'_>,
         block: BlockRef,
@@ -53,7 +66,7 @@ impl AttributeTable {
         })
     }
 
-    pub fn read_lists(&mut self, file: &File<'_>, block: BlockRef, module: &Module) -> Result<()> {
+    fn read_lists(&mut self, file: &File<'_>, block: BlockRef, module: &Module) -> Result<()> {
         file.each_record(block, |_, fields, _| {
             // Those of the function, the result and each parameter.
             let mut sets = SmallVec::<[_; 16]>::from_elem(AttributeSet::EMPTY, 2);

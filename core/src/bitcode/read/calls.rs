@@ -9,7 +9,7 @@ use crate::Result;
 use crate::bitcode::codes::{self, FlagBits, call, inst as code};
 use crate::bitcode::corrupt;
 use crate::bitcode::stream::Fields;
-use crate::ir::{Call, Convention, Flags, Intrinsic, Opcode, Type, Value};
+use crate::ir::{Call, Convention, Flags, Inst, Intrinsic, Name, Opcode, Type, Value};
 
 impl FunctionReader<'_> {
     pub fn bundle(&mut self, mut fields: Fields<'_>) -> Result<()> {
@@ -28,12 +28,20 @@ impl FunctionReader<'_> {
         Ok(())
     }
 
-    fn is_debug_intrinsic(&self, callee: Value) -> bool {
-        let function = (callee.as_global()).and_then(|it| self.module.globals[it].as_function());
-        matches!(
-            function.and_then(|it| it.intrinsic),
-            Some(Intrinsic::DbgValue | Intrinsic::DbgAssign | Intrinsic::DbgDeclare)
-        )
+    /// An argument of type `metadata`. A call that gives nothing may name its callee as `plain`.
+    fn metadata_parameter(&mut self, distance: u64, plain: Option<Value>) -> Result<Value> {
+        let function = plain.and_then(|it| self.module.globals[it.as_global()?].as_function());
+        match function.and_then(|it| it.intrinsic) {
+            // Nothing names the scope if `!noalias` is skipped, and reading it means reading them all.
+            Some(Intrinsic::NoAliasScopeDecl) if !self.source.options.keeps(Name::NOALIAS) => {
+                self.unwanted.push(Inst::at(self.body.inst_bound()));
+                Ok(Value::FALSE)
+            }
+            Some(Intrinsic::DbgValue | Intrinsic::DbgAssign | Intrinsic::DbgDeclare) => {
+                self.metadata_argument(distance, true)
+            }
+            _ => self.metadata_argument(distance, false),
+        }
     }
 
     pub fn call(&mut self, code: u32, mut fields: Fields<'_>) -> Result<()> {
@@ -74,8 +82,7 @@ impl FunctionReader<'_> {
             let argument = match parameter {
                 Type::METADATA => {
                     let is_plain = (opcode, signature.result) == (Opcode::Call, Type::VOID);
-                    let takes_list = is_plain && self.is_debug_intrinsic(callee.value);
-                    self.metadata_argument(fields.take()?, takes_list)?
+                    self.metadata_parameter(fields.take()?, is_plain.then_some(callee.value))?
                 }
                 _ => self.value(&mut fields)?,
             };

@@ -1,7 +1,6 @@
 //! Blocks of constants. Those without parts are made at once, and the rest when the block has ended,
 //! since their parts may follow them.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -10,7 +9,7 @@ use smallvec::SmallVec;
 use super::values::{Extent, Typed, ValueTable};
 use super::{Source, known, locate, too_deep, unknown};
 use crate::bitcode::codes::{self, FlagBits, constant as code};
-use crate::bitcode::stream::{BlockRef, Fields};
+use crate::bitcode::stream::{BlockRef, Fields, RecordList};
 use crate::bitcode::{corrupt, unsupported};
 use crate::ir::{
     Constant, Detail, Expression, Flags, Global, InlineAssembly, Module, Name, Opcode, Type,
@@ -30,14 +29,14 @@ pub fn label(module: &Module, block: u64) -> Name {
     module.names.intern(block.to_string())
 }
 
-pub fn read(
+/// Makes the constants of a block that have no parts, and keeps places for the others.
+pub fn scan(
     source: &Source<'_>,
     module: &Module,
     block: BlockRef,
     values: &mut ValueTable<'_>,
-    addresses: &mut BlockAddresses,
-) -> Result<()> {
-    let (mut compounds, mut pool) = (Vec::new(), Vec::new());
+) -> Result<Compounds> {
+    let (mut ids, mut records) = (Vec::new(), RecordList::default());
     let mut ty = Type::I32;
     source.file.each_record(block, |code, mut fields, _| {
         if code == code::SET_TYPE {
@@ -45,31 +44,48 @@ pub fn read(
         } else if let Some(value) = leaf(source, module, ty, code, fields)? {
             values.push(value, ty);
         } else {
-            let start = pool.len();
-            pool.extend_from_slice(fields.0);
-            compounds.push(Compound {
-                id: values.next_id(),
-                code,
-                fields: start..pool.len(),
-                is_made: false,
-            });
+            ids.push(values.next_id());
+            records.push(code, fields);
             values.push(Value::FALSE, ty);
         }
         Ok(())
     })?;
+    Ok(Compounds {
+        block,
+        ids,
+        records,
+    })
+}
 
-    let mut maker = Maker {
-        source,
-        module,
-        values,
-        addresses,
-        compounds,
-        pool: &pool,
-        depth: 0,
-    };
-    (0..maker.compounds.len())
-        .try_for_each(|index| maker.make(index))
-        .map_err(|error| locate(error, block.byte_offset()))
+/// The constants of a block that refer to others.
+pub struct Compounds {
+    block: BlockRef,
+    /// In ascending order, one for each record.
+    ids: Vec<u64>,
+    records: RecordList,
+}
+
+impl Compounds {
+    pub fn make(
+        &self,
+        source: &Source<'_>,
+        module: &Module,
+        values: &mut ValueTable<'_>,
+        addresses: &mut BlockAddresses,
+    ) -> Result<()> {
+        let mut maker = Maker {
+            source,
+            module,
+            values,
+            addresses,
+            compounds: self,
+            is_made: vec![false; self.ids.len()],
+            depth: 0,
+        };
+        (0..self.ids.len())
+            .try_for_each(|index| maker.make(index))
+            .map_err(|error| locate(error, self.block.byte_offset()))
+    }
 }
 
 /// `None` for a constant that refers to others.
@@ -144,10 +160,16 @@ fn data(module: &Module, ty: Type, code: u32, fields: Fields<'_>) -> Result<Valu
         return Err(wrong_type());
     }
     if let Some(size) = module.data_element_size(ty) {
-        let bytes: Arc<[u8]> = match size {
-            1 => elements.map(|element| element as u8).collect(),
-            _ => (elements.flat_map(|it| it.to_le_bytes().into_iter().take(size))).collect(),
-        };
+        let mut bytes = vec![0; len * size];
+        match size {
+            1 => bytes
+                .iter_mut()
+                .zip(fields.0)
+                .for_each(|(byte, &field)| *byte = field as u8),
+            _ => (bytes.chunks_mut(size).zip(fields.0))
+                .for_each(|(element, field)| element.copy_from_slice(&field.to_le_bytes()[..size])),
+        }
+        let bytes = bytes.into();
         return Ok(module.intern(Constant::Data { ty, bytes }));
     }
     let (TypeData::Array { element, .. } | TypeData::Vector { element, .. }) = module.types[ty]
@@ -184,14 +206,6 @@ fn assembly(source: &Source<'_>, module: &Module, mut fields: Fields<'_>) -> Res
     }))))
 }
 
-/// The record of a constant that refers to others.
-struct Compound {
-    id: u64,
-    code: u32,
-    fields: Range<usize>,
-    is_made: bool,
-}
-
 type Parts = SmallVec<[Value; 8]>;
 
 /// Makes each compound after its parts.
@@ -200,23 +214,20 @@ struct Maker<'a, 'v> {
     module: &'a Module,
     values: &'a mut ValueTable<'v>,
     addresses: &'a mut BlockAddresses,
-    /// In the order of their ids.
-    compounds: Vec<Compound>,
-    pool: &'a [u64],
+    compounds: &'a Compounds,
+    is_made: Vec<bool>,
     depth: usize,
 }
 
 impl Maker<'_, '_> {
     fn make(&mut self, index: usize) -> Result<()> {
-        let compound = &self.compounds[index];
-        if compound.is_made {
+        if self.is_made[index] {
             return Ok(());
         }
         if self.depth > limits::NESTING {
             return Err(too_deep("a constant"));
         }
-        let (id, code) = (compound.id, compound.code);
-        let fields = Fields(&self.pool[compound.fields.clone()]);
+        let (id, (code, fields)) = (self.compounds.ids[index], self.compounds.records.get(index));
         let ty = self.values.get(id)?.ty;
 
         let mut parts = Parts::new();
@@ -233,7 +244,7 @@ impl Maker<'_, '_> {
             return Err(wrong_type());
         }
         self.values.define(id, value, self.extent(&parts)?);
-        self.compounds[index].is_made = true;
+        self.is_made[index] = true;
         Ok(())
     }
 
@@ -255,7 +266,7 @@ impl Maker<'_, '_> {
     fn part(&mut self, id: u64) -> Result<Typed> {
         // The entry of a compound holds `false` until it is made.
         if self.values.get(id)?.value == Value::FALSE
-            && let Ok(index) = self.compounds.binary_search_by_key(&id, |it| it.id)
+            && let Ok(index) = self.compounds.ids.binary_search(&id)
         {
             self.make(index)?;
         }

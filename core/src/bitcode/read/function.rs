@@ -58,6 +58,8 @@ pub struct FunctionReader<'a> {
     unfinished: Vec<Inst>,
     /// Each `!DIArgList` that is an argument. Its node is made when its values are all defined.
     argument_lists: Vec<(Metadata, SmallVec<[Option<Value>; 2]>)>,
+    /// The calls that are removed when the body is complete.
+    pub unwanted: Vec<Inst>,
     block_addresses: BlockAddresses,
     /// The other functions that take addresses of this one's blocks.
     address_users: Vec<Global>,
@@ -104,6 +106,7 @@ impl<'a> FunctionReader<'a> {
             current: 0,
             location: None,
             unfinished: Vec::new(),
+            unwanted: Vec::new(),
             argument_lists: Vec::new(),
             block_addresses: BlockAddresses::default(),
             address_users: Vec::new(),
@@ -142,13 +145,10 @@ impl<'a> FunctionReader<'a> {
     fn inner_block(&mut self, inner: BlockRef) -> Result<()> {
         let (source, module) = (self.source, self.module);
         match inner.id {
-            block::CONSTANTS => constants::read(
-                source,
-                module,
-                inner,
-                &mut self.values,
-                &mut self.block_addresses,
-            ),
+            block::CONSTANTS => {
+                let compounds = constants::scan(source, module, inner, &mut self.values)?;
+                compounds.make(source, module, &mut self.values, &mut self.block_addresses)
+            }
             block::METADATA => {
                 self.read_metadata()?;
                 self.unread_metadata = Some(inner);
@@ -210,6 +210,14 @@ impl<'a> FunctionReader<'a> {
             values.iter_mut().flatten().try_for_each(settle)?;
             let list = debug_nodes::argument_list(self.module, values.into_iter().flatten());
             self.module.metadata.define(handle, list);
+        }
+        if !self.unwanted.is_empty() {
+            // From the end, so that each still links to one that stays, where its records go.
+            self.unwanted
+                .iter()
+                .rev()
+                .for_each(|&call| self.body.remove(call));
+            self.body.sweep_debug_records();
         }
         self.label_blocks()
     }

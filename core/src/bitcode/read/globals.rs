@@ -1,43 +1,95 @@
 //! The records that declare globals, and the tables that only they use.
 
-use super::values::{ValueTable, Values};
-use super::{Source, known, optional_entry, types};
-use crate::Result;
+use super::attributes::AttributeTable;
+use super::types::{self, TypeTable};
+use super::values::ValueTable;
+use super::{known, optional_entry};
 use crate::bitcode::codes::{self, module as code};
 use crate::bitcode::corrupt;
 use crate::bitcode::stream::Fields;
 use crate::ir::{
     Comdat, ComdatInfo, ComdatSelection, Convention, DllStorage, FunctionInfo, Global, GlobalInfo,
-    GlobalKind, Linkage, Module, Name, TlsModel, UnnamedAddress, Value, VariableInfo, Visibility,
+    GlobalKind, Globals, Linkage, Module, Name, TlsModel, UnnamedAddress, Value, VariableInfo,
+    Visibility,
 };
+use crate::store::Column;
+use crate::{Error, Result};
+
+/// The constants that a global holds come later in the file. These fields name them, counting from 1.
+pub type Operands = (Global, [u64; 3]);
+
+/// What the records of globals add to a module.
+pub struct Declared {
+    pub attributes: AttributeTable,
+    pub globals: Globals,
+    pub comdats: Column<Comdat, ComdatInfo>,
+    pub operands: Vec<Operands>,
+}
 
 pub struct GlobalReader<'a> {
     strings: &'a [u8],
+    types: &'a TypeTable,
     sections: Vec<Name>,
     strategies: Vec<Name>,
     comdats: Vec<Comdat>,
-    /// The constants that each global holds come later in the file. Their fields count from 1.
-    operands: Vec<(Global, [u64; 3])>,
+    declared: Declared,
+}
+
+pub fn declares_global(code: u32) -> bool {
+    matches!(
+        code,
+        code::VARIABLE | code::FUNCTION | code::ALIAS | code::IFUNC
+    )
+}
+
+/// Gives the globals their initializers and the like.
+pub fn give_operands(
+    module: &mut Module,
+    values: &ValueTable<'_>,
+    operands: Vec<Operands>,
+) -> Result<()> {
+    let constant = |field: u64| match field.checked_sub(1) {
+        Some(id) => values.constant(id).map(|it| Some(it.value)),
+        None => Ok(None),
+    };
+    for (global, [first, prefix, prologue]) in operands {
+        match &mut module.globals[global].kind {
+            GlobalKind::Variable(variable) => variable.initializer = constant(first)?,
+            GlobalKind::Function(function) => {
+                function.personality = constant(first)?;
+                function.prefix = constant(prefix)?;
+                function.prologue = constant(prologue)?;
+            }
+            GlobalKind::Alias { target: value } | GlobalKind::Ifunc { resolver: value } => {
+                *value = values.constant(first - 1)?.value;
+            }
+        }
+    }
+    Ok(())
 }
 
 impl<'a> GlobalReader<'a> {
-    pub fn new(strings: &'a [u8]) -> Self {
+    pub fn new(strings: &'a [u8], types: &'a TypeTable, attributes: AttributeTable) -> Self {
         Self {
             strings,
+            types,
             sections: Vec::new(),
             strategies: Vec::new(),
             comdats: Vec::new(),
-            operands: Vec::new(),
+            declared: Declared {
+                attributes,
+                globals: Globals::default(),
+                comdats: Column::default(),
+                operands: Vec::new(),
+            },
         }
     }
 
-    pub fn read(
-        &mut self,
-        source: &mut Source<'_>,
-        module: &mut Module,
-        code: u32,
-        mut fields: Fields<'_>,
-    ) -> Result<()> {
+    pub fn into_declared(self) -> Declared {
+        self.declared
+    }
+
+    pub fn read(&mut self, module: &Module, code: u32, mut fields: Fields<'_>) -> Result<()> {
         match code {
             code::SECTION => self.sections.push(module.names.intern(fields.text())),
             code::GC => self.strategies.push(module.names.intern(fields.text())),
@@ -45,63 +97,49 @@ impl<'a> GlobalReader<'a> {
                 let name = self.string(module, &mut fields)?.unwrap_or(Name::EMPTY);
                 let selection =
                     known(fields.take()?, ComdatSelection::from_bitcode, "comdat kind")?;
-                (self.comdats).push(module.comdats.push(ComdatInfo { name, selection }));
+                let comdat = self.declared.comdats.push(ComdatInfo { name, selection });
+                self.comdats.push(comdat);
             }
-            code::VARIABLE | code::FUNCTION | code::ALIAS | code::IFUNC => {
+            _ if declares_global(code) => {
                 let name = self.string(module, &mut fields)?;
-                let value_type = source.types.get(fields.take()?)?;
-                let mut info = GlobalInfo::new(name, value_type, UNKNOWN_KIND);
-                let operands = match code {
-                    code::VARIABLE => self.variable(source, module, &mut info, fields)?,
-                    code::FUNCTION => self.function(source, module, &mut info, fields)?,
-                    _ => self.indirect(module, &mut info, code == code::ALIAS, fields)?,
-                };
-                let pointer_type = info.pointer_type;
-                let global = module.globals.add(&module.names, info).map_err(|holder| {
-                    corrupt(&format!(
-                        "{} is declared twice",
-                        module.display_global(holder)
-                    ))
+                let added = self.global(module, name, code, fields);
+                added.map_err(|error| {
+                    let name = module.names.text(name.unwrap_or(Name::EMPTY));
+                    Error::new(
+                        error.kind(),
+                        error.origin(),
+                        format!("@{}: {error}", name.escape_debug()),
+                    )
                 })?;
-                source.values.entries.push(super::values::Typed {
-                    value: global.into(),
-                    ty: pointer_type,
-                });
-                if operands != [0; 3] {
-                    self.operands.push((global, operands));
-                }
             }
             _ => {}
         }
         Ok(())
     }
 
-    /// Gives the globals their initializers and the like.
-    pub fn finish(self, module: &mut Module, values: &Values) -> Result<()> {
-        let values = ValueTable::within(values);
-        let constant = |field: u64| match field.checked_sub(1) {
-            Some(id) => values.constant(id).map(|it| Some(it.value)),
-            None => Ok(None),
+    fn global(
+        &mut self,
+        module: &Module,
+        name: Option<Name>,
+        code: u32,
+        mut fields: Fields<'_>,
+    ) -> Result<()> {
+        let mut info = GlobalInfo::new(name, self.types.get(fields.take()?)?, UNKNOWN_KIND);
+        let operands = match code {
+            code::VARIABLE => self.variable(module, &mut info, fields)?,
+            code::FUNCTION => self.function(module, &mut info, fields)?,
+            _ => self.indirect(module, &mut info, code == code::ALIAS, fields)?,
         };
-        for (global, [first, prefix, prologue]) in self.operands {
-            match &mut module.globals[global].kind {
-                GlobalKind::Variable(variable) => variable.initializer = constant(first)?,
-                GlobalKind::Function(function) => {
-                    function.personality = constant(first)?;
-                    function.prefix = constant(prefix)?;
-                    function.prologue = constant(prologue)?;
-                }
-                GlobalKind::Alias { target: value } | GlobalKind::Ifunc { resolver: value } => {
-                    *value = values.constant(first - 1)?.value;
-                }
-            }
+        let added = self.declared.globals.add(&module.names, info);
+        let global = added.map_err(|_| corrupt("two globals have this name"))?;
+        if operands != [0; 3] {
+            self.declared.operands.push((global, operands));
         }
         Ok(())
     }
 
     fn variable(
         &self,
-        source: &Source<'_>,
         module: &Module,
         info: &mut GlobalInfo,
         mut fields: Fields<'_>,
@@ -119,7 +157,7 @@ impl<'a> GlobalReader<'a> {
         let externally_initialized = fields.or_zero() != 0;
         info.dll_storage = DllStorage::from_bitcode(fields.or_zero());
         info.comdat = optional_entry(&self.comdats, fields.or_zero(), "comdat")?;
-        let attributes = source.attributes.list(fields.or_zero())?;
+        let attributes = self.declared.attributes.list(fields.or_zero())?;
         set_dso_local(info, fields.or_zero());
         info.partition = self.string(module, &mut fields)?;
         let sanitizer_marks = fields.or_zero() as u8 & 0xf;
@@ -137,7 +175,6 @@ impl<'a> GlobalReader<'a> {
 
     fn function(
         &self,
-        source: &Source<'_>,
         module: &Module,
         info: &mut GlobalInfo,
         mut fields: Fields<'_>,
@@ -148,7 +185,7 @@ impl<'a> GlobalReader<'a> {
         let convention = Convention((fields.take()? & codes::call::CONVENTION_MASK) as u16);
         let has_body = fields.take()? == 0;
         info.linkage = linkage(fields.take()?)?;
-        let attributes = source.attributes.list(fields.take()?)?;
+        let attributes = self.declared.attributes.list(fields.take()?)?;
         self.placement(info, &mut fields)?;
         let gc = optional_entry(&self.strategies, fields.or_zero(), "collector")?;
         info.unnamed_address = UnnamedAddress::from_bitcode(fields.or_zero());
@@ -214,7 +251,7 @@ impl<'a> GlobalReader<'a> {
     }
 }
 
-/// Stands in until the record says more. [`GlobalReader::finish`] gives an alias its target.
+/// Stands in until the record says more. [`give_operands`] gives an alias its target.
 const UNKNOWN_KIND: GlobalKind = GlobalKind::Alias {
     target: Value::FALSE,
 };

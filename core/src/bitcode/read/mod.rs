@@ -1,4 +1,4 @@
-//! Reads the top level of a module, and notes where each body lies.
+//! Opens a file: finds its module, reads the top level, and notes where each body lies.
 
 mod attributes;
 mod calls;
@@ -8,6 +8,7 @@ mod function;
 mod globals;
 mod instructions;
 mod metadata;
+mod top_level;
 mod types;
 mod values;
 
@@ -17,11 +18,10 @@ use bumpalo::Bump;
 
 use self::attributes::AttributeTable;
 use self::constants::BlockAddresses;
-use self::globals::GlobalReader;
-use self::metadata::{Kinds, MetadataTable, Slot};
+use self::metadata::{Kinds, Slot};
 use self::types::TypeTable;
-use self::values::{ValueTable, Values};
-use super::codes::{self, block, identification, module};
+use self::values::Values;
+use super::codes::{self, block, identification};
 use super::stream::{BlockInfo, BlockRef, Buffer, Entry, Fields, Records};
 use super::{corrupt, unsupported};
 use crate::ir::{Body, Global, Module, Name};
@@ -102,99 +102,6 @@ impl Source<'_> {
     fn stored_body(&self, function: Global) -> Result<&StoredBody> {
         let stored = self.bodies.get(function).and_then(Option::as_ref);
         stored.ok_or_else(|| corrupt("a function that is used as defined has no body"))
-    }
-
-    fn read_module(&mut self, module: &mut Module, block: BlockRef, strings: &[u8]) -> Result<()> {
-        let mut records = Records::new(self.file.bytes, block, &[]);
-        let mut globals = GlobalReader::new(strings);
-        let (mut buffer, mut bodies) = (Buffer::default(), Vec::new());
-        loop {
-            let result = match records.next(&mut buffer) {
-                Ok(Entry::End) => break,
-                Ok(Entry::Block(inner)) if inner.id == block::FUNCTION => {
-                    bodies.push(inner);
-                    Ok(())
-                }
-                Ok(Entry::Block(inner)) => self.read_block(module, inner),
-                Ok(Entry::Record(code)) => {
-                    self.read_record(module, &mut globals, code, buffer.fields())
-                }
-                Err(error) => Err(error),
-            };
-            result.map_err(|error| locate(error, records.byte_offset()))?;
-        }
-        globals.finish(module, &self.values)?;
-
-        if bodies.len() != module.globals.defined_functions().count() {
-            return Err(corrupt("the bodies do not match the defined functions"));
-        }
-        self.bodies.resize(module.globals.bound(), None);
-        for (function, block) in module.globals.defined_functions().zip(bodies) {
-            self.bodies[function] = Some(StoredBody {
-                block,
-                block_addresses: OnceLock::new(),
-            });
-        }
-        Ok(())
-    }
-
-    fn read_record(
-        &mut self,
-        module: &mut Module,
-        globals: &mut GlobalReader<'_>,
-        code: u32,
-        mut fields: Fields<'_>,
-    ) -> Result<()> {
-        let name = |module: &Module| Some(module.names.intern(fields.text()));
-        match code {
-            module::VERSION if fields.0 != [codes::MODULE_VERSION] => {
-                return Err(unsupported(format!("format version {}", fields.take()?)));
-            }
-            module::TRIPLE => module.triple = name(module),
-            module::DATA_LAYOUT => module.data_layout = name(module),
-            module::SOURCE_FILENAME => module.source_filename = name(module),
-            module::ASSEMBLY => {
-                module.assembly.extend(fields.text());
-                if module.assembly.last().is_some_and(|&last| last != b'\n') {
-                    module.assembly.push(b'\n');
-                }
-            }
-            _ => globals.read(self, module, code, fields)?,
-        }
-        Ok(())
-    }
-
-    fn read_block(&mut self, module: &mut Module, block: BlockRef) -> Result<()> {
-        let file = &self.file;
-        match block.id {
-            block::INFO => self.file.info = BlockInfo::read(file.bytes, block)?,
-            block::TYPES => self.types = TypeTable::read(file, block, module)?,
-            block::ATTRIBUTE_GROUPS => {
-                (self.attributes).read_groups(file, block, module, &self.types)?;
-            }
-            block::ATTRIBUTE_LISTS => self.attributes.read_lists(file, block, module)?,
-            block::METADATA_KINDS => self.kinds.read(file, block, module, &self.options)?,
-            block::BUNDLE_TAGS => self.bundle_tags = file.names(block, module)?,
-            block::SYNC_SCOPES => self.scopes = file.names(block, module)?,
-            block::CONSTANTS => {
-                let mut values = ValueTable::extending(std::mem::take(&mut self.values));
-                let mut addresses = std::mem::take(&mut self.block_addresses);
-                constants::read(self, module, block, &mut values, &mut addresses)?;
-                (self.values, self.block_addresses) = (values.into_inner(), addresses);
-            }
-            block::METADATA => {
-                let mut table = MetadataTable::extending(std::mem::take(&mut self.metadata));
-                let listed = table.read(self, module, block, &ValueTable::within(&self.values))?;
-                self.metadata = table.into_inner();
-                module.named_metadata.extend(listed.named);
-                for (global, attachment) in listed.attachments {
-                    module.globals[global].attachments.push(attachment);
-                }
-            }
-            // Symbol tables, use-list orders and summaries say nothing that the IR holds.
-            _ => {}
-        }
-        Ok(())
     }
 }
 

@@ -1,11 +1,10 @@
 //! The table of types. Typed pointers become opaque, which also breaks every valid cycle.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::{File, entry, locate, too_deep, undefined, unknown};
+use super::{File, entry, locate, too_deep, unknown};
 use crate::bitcode::codes::types as code;
-use crate::bitcode::stream::{BlockRef, Fields};
+use crate::bitcode::stream::{BlockRef, RecordList};
 use crate::bitcode::{corrupt, unsupported};
 use crate::ir::{FunctionType, Module, Name, StructName, Type, TypeData};
 use crate::verify::rules;
@@ -21,22 +20,16 @@ impl TypeTable {
     }
 
     pub fn read(file: &File<'_>, block: BlockRef, module: &mut Module) -> Result<Self> {
-        let (mut records, mut pool) = (Vec::new(), Vec::new());
+        let (mut records, mut names) = (RecordList::default(), Vec::new());
         let (mut name, mut numbered) = (None, 0);
         file.each_record(block, |code, fields, _| {
             match code {
                 code::COUNT => {}
                 code::NAME => name = Some(module.names.intern(fields.text())),
                 _ => {
-                    let name = name.take().map(StructName::Named).unwrap_or_else(|| {
-                        let number = numbered;
-                        numbered += u32::from(matches!(code, code::STRUCT | code::OPAQUE));
-                        StructName::Numbered(number)
-                    });
-                    let start = pool.len();
-                    pool.extend_from_slice(fields.0);
-                    let fields = start..pool.len();
-                    records.push(Record { code, name, fields });
+                    names.push(name.map_or(StructName::Numbered(numbered), StructName::Named));
+                    numbered += u32::from(name.take().is_none() && is_identified(code));
+                    records.push(code, fields);
                 }
             }
             Ok(())
@@ -45,15 +38,17 @@ impl TypeTable {
         let mut resolver = Resolver {
             module,
             records: &records,
-            pool: &pool,
-            types: vec![None; records.len()],
+            names: &names,
+            types: vec![None; names.len()],
         };
-        let types: Vec<Type> = (0..records.len() as u64)
+        let types: Vec<Type> = (0..names.len() as u64)
             .map(|id| resolver.resolve(id, 0))
             .collect::<Result<_>>()
             .map_err(|error| locate(error, block.byte_offset()))?;
-        let identified = (records.iter().zip(&types))
-            .filter(|(record, _)| matches!(record.code, code::STRUCT | code::OPAQUE));
+        let identified = records
+            .iter()
+            .zip(&types)
+            .filter(|((code, _), _)| is_identified(*code));
         module.named_types = identified.map(|(_, &ty)| ty).collect();
         Ok(Self(types))
     }
@@ -73,31 +68,29 @@ pub fn int(module: &Module, bits: u64) -> Result<Type> {
     Ok(module.types.int(bits as u32))
 }
 
-struct Record {
-    code: u32,
-    /// For the kinds of type that have one.
-    name: StructName,
-    fields: Range<usize>,
+fn is_identified(code: u32) -> bool {
+    matches!(code, code::STRUCT | code::OPAQUE)
 }
 
 /// Makes each type after its parts, which may come later in the table.
 struct Resolver<'a> {
     module: &'a Module,
-    records: &'a [Record],
-    pool: &'a [u64],
+    records: &'a RecordList,
+    /// One for each record, though only some kinds of type use theirs.
+    names: &'a [StructName],
     types: Vec<Option<Type>>,
 }
 
 impl Resolver<'_> {
     fn resolve(&mut self, id: u64, depth: usize) -> Result<Type> {
-        let record = (self.records.get(id as usize)).ok_or_else(|| undefined("type", id))?;
+        let name = entry(self.names, id, "type")?;
         if let Some(ty) = self.types[id as usize] {
             return Ok(ty);
         }
         if depth > limits::NESTING {
             return Err(too_deep("a type"));
         }
-        let ty = self.make(record, depth + 1)?;
+        let ty = self.make(id as usize, name, depth + 1)?;
         let types = &self.module.types;
         if types.depth(ty) as usize > limits::NESTING {
             return Err(too_deep("a type"));
@@ -113,10 +106,10 @@ impl Resolver<'_> {
         ids.iter().map(|&id| self.resolve(id, depth)).collect()
     }
 
-    fn make(&mut self, record: &Record, depth: usize) -> Result<Type> {
-        let mut fields = Fields(&self.pool[record.fields.clone()]);
+    fn make(&mut self, index: usize, name: StructName, depth: usize) -> Result<Type> {
+        let (code, mut fields) = self.records.get(index);
         let module = self.module;
-        let data = match record.code {
+        let data = match code {
             code::VOID => TypeData::Void,
             code::HALF => TypeData::Half,
             code::BFLOAT => TypeData::BFloat,
@@ -146,11 +139,11 @@ impl Resolver<'_> {
                 scalable: fields.or_zero() != 0,
             },
             code::TUPLE | code::STRUCT => TypeData::Struct {
-                name: (record.code == code::STRUCT).then_some(record.name),
+                name: (code == code::STRUCT).then_some(name),
                 packed: fields.take()? != 0,
                 fields: self.resolve_all(fields.0, depth)?,
             },
-            code::OPAQUE => TypeData::Opaque(record.name),
+            code::OPAQUE => TypeData::Opaque(name),
             code::FUNCTION => TypeData::Function(FunctionType {
                 variadic: fields.take()? != 0,
                 result: self.resolve(fields.take()?, depth)?,
@@ -159,7 +152,7 @@ impl Resolver<'_> {
             code::TARGET => {
                 let count = fields.take()?;
                 TypeData::Target {
-                    name: match record.name {
+                    name: match name {
                         StructName::Named(name) => name,
                         StructName::Numbered(_) => Name::EMPTY,
                     },

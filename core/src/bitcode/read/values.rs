@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::undefined;
-use crate::ir::{Global, Opcode, Type, Value};
+use crate::ir::{Global, Globals, Opcode, Type, Value};
 use crate::{Result, upgrade};
 
 /// A value with its type, which most instructions take from an operand.
@@ -22,7 +22,7 @@ pub struct Extent {
 
 #[derive(Default)]
 pub struct Values {
-    pub entries: Vec<Typed>,
+    entries: Vec<Typed>,
     /// For the constants that have parts.
     extents: FxHashMap<Value, Extent>,
     /// Whether any is a constant expression that has to become instructions.
@@ -58,6 +58,14 @@ impl<'a> ValueTable<'a> {
 
     pub fn into_inner(self) -> Values {
         self.inner
+    }
+
+    /// Fills the first entries, which were kept for the globals.
+    pub fn set_globals(&mut self, globals: &Globals) {
+        for (index, entry) in self.inner.entries[..globals.bound()].iter_mut().enumerate() {
+            let global = Global::at(index);
+            (entry.value, entry.ty) = (global.into(), globals[global].pointer_type);
+        }
     }
 
     pub fn reserve(&mut self, additional: usize) {

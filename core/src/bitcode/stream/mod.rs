@@ -5,7 +5,7 @@ mod reader;
 mod writer;
 
 pub use bits::Bits;
-pub use reader::{BlockInfo, BlockRef, Buffer, Entry, Fields, Records};
+pub use reader::{BlockInfo, BlockRef, Buffer, Entry, Fields, RecordList, Records};
 pub use writer::{Abbreviated, Writer};
 
 /// The numbers that start an entry of a block. Those of abbreviations follow them.

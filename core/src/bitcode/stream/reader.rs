@@ -4,6 +4,8 @@
 //! is checked once against the end of its block. A block inside another is always stepped over, and
 //! is read through a [`Records`] of its own, from any thread.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::bits::{Bits, Field, WINDOW_BITS};
@@ -424,5 +426,29 @@ impl<'a> Fields<'a> {
             *byte = field as u8;
         }
         text
+    }
+}
+
+/// Records that are kept to be looked at later.
+#[derive(Default)]
+pub struct RecordList {
+    records: Vec<(u32, Range<usize>)>,
+    pool: Vec<u64>,
+}
+
+impl RecordList {
+    pub fn push(&mut self, code: u32, fields: Fields<'_>) {
+        let start = self.pool.len();
+        self.pool.extend_from_slice(fields.0);
+        self.records.push((code, start..self.pool.len()));
+    }
+
+    pub fn get(&self, index: usize) -> (u32, Fields<'_>) {
+        let (code, range) = &self.records[index];
+        (*code, Fields(&self.pool[range.clone()]))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u32, Fields<'_>)> {
+        (0..self.records.len()).map(|index| self.get(index))
     }
 }
