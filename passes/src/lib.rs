@@ -12,8 +12,10 @@ pub mod fold;
 mod gc;
 mod global_opt;
 mod inline;
+mod memory;
 mod options;
 mod registry;
+mod scalar;
 mod summary;
 
 use bumpalo::Bump;

@@ -4,7 +4,19 @@ use sheaf_core::Result;
 use sheaf_core::ir::{Body, Program};
 
 use crate::{Context, FunctionPass, ModulePass, Options, Pass};
-use crate::{checks, deopt, devirt, gc, inline};
+use crate::{checks, deopt, devirt, gc, inline, memory, scalar};
+
+/// A pass that only makes code better, and so leaves some functions alone.
+macro_rules! optimization {
+    ($name:literal, $run:path) => {
+        function($name, |context, body| {
+            if scalar::may_optimize(context.module, body) {
+                $run(context, body);
+            }
+            Ok(())
+        })
+    };
+}
 
 /// The passes that a pipeline can name. Those that LLVM has too carry LLVM's name.
 #[rustfmt::skip]
@@ -28,6 +40,20 @@ pub const PASSES: &[Pass] = &[
     function("mark-safepoints", gc::mark::run),
     module("rewrite-statepoints-for-gc", gc::statepoints::run),
     module("verify<safepoint-ir>", gc::statepoints::verify::run),
+    // Values and control flow.
+    optimization!("instcombine", scalar::combine::values),
+    optimization!("instsimplify", scalar::combine::values),
+    optimization!("sccp", scalar::combine::values),
+    optimization!("correlated-propagation", scalar::combine::values),
+    optimization!("early-cse", scalar::combine::values_and_memory),
+    optimization!("gvn", scalar::combine::values_and_memory),
+    optimization!("dce", scalar::dead_code::run),
+    optimization!("adce", scalar::dead_code::run),
+    optimization!("simplifycfg", scalar::flow::run),
+    optimization!("jump-threading", scalar::flow::threading::run),
+    // Memory.
+    optimization!("sroa", memory::split::run),
+    optimization!("mem2reg", memory::split::promote_whole),
     // The whole program.
     module("globaldce", crate::dead_globals::run),
     module("globalopt", crate::global_opt::run),

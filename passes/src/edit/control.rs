@@ -189,3 +189,28 @@ pub fn ensure_preheaders(body: &mut Body) -> Option<(Cfg, Dominators, Loops)> {
         (cfg, dominators, loops)
     })
 }
+
+/// Keeps the cases of a `switch` whose index `keep` accepts, with their weights. Phis are left stale.
+pub fn retain_cases(module: &Module, body: &mut Body, switch: Inst, keep: impl Fn(usize) -> bool) {
+    let is_kept = |edge: usize| edge == 0 || keep(edge - 1);
+    let weights = module.branch_weights(body, switch).map(|weights| {
+        let kept = weights.enumerate().filter(|it| is_kept(it.0));
+        kept.map(|it| it.1).collect::<Vec<_>>()
+    });
+    let edges = body.operands(switch).chunks(2).enumerate();
+    let kept = edges.filter(|it| is_kept(it.0)).flat_map(|it| it.1);
+    body.set_operands(switch, &Vec::from_iter(kept.copied()));
+    if let Some(weights) = weights {
+        set_branch_weights(module, body, switch, &weights);
+    }
+}
+
+/// Has one case of a `switch` take the place of a default that is never taken. Phis are left stale.
+pub fn make_case_default(module: &Module, body: &mut Body, switch: Inst, case: usize) {
+    body.operands_mut(switch).swap(1, 3 + 2 * case);
+    if let Some(mut weights) = module.branch_weights(body, switch).map(Vec::from_iter) {
+        weights.swap(0, 1 + case);
+        set_branch_weights(module, body, switch, &weights);
+    }
+    retain_cases(module, body, switch, |index| index != case);
+}

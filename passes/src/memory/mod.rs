@@ -1,0 +1,11 @@
+//! What memory an instruction touches, and the passes that take values out of memory.
+
+mod alias;
+mod bulk;
+mod history;
+pub(crate) mod split;
+mod tbaa;
+
+pub(crate) use alias::{Aliases, Footprint, Location, accessed, escaped_objects, is_loadable, object_of, split_offset, stack_object_size};
+pub(crate) use bulk::Bulk;
+pub(crate) use history::{Event, History, Source};
