@@ -12,6 +12,7 @@ pub mod fold;
 mod gc;
 mod global_opt;
 mod inline;
+mod loops;
 mod memory;
 mod options;
 mod registry;

@@ -4,7 +4,7 @@ use sheaf_core::Result;
 use sheaf_core::ir::{Body, Program};
 
 use crate::{Context, FunctionPass, ModulePass, Options, Pass};
-use crate::{checks, deopt, devirt, gc, inline, memory, scalar};
+use crate::{checks, deopt, devirt, gc, inline, loops, memory, scalar};
 
 /// A pass that only makes code better, and so leaves some functions alone.
 macro_rules! optimization {
@@ -51,7 +51,17 @@ pub const PASSES: &[Pass] = &[
     optimization!("adce", scalar::dead_code::run),
     optimization!("simplifycfg", scalar::flow::run),
     optimization!("jump-threading", scalar::flow::threading::run),
+    optimization!("sink", scalar::sink::run),
+    optimization!("lower-expect", scalar::expect::run),
+    bottom_up("function-attrs", scalar::behaviour::annotate_calls),
+    // Loops.
+    optimization!("loop-rotate", loops::rotate::run),
+    optimization!("licm", loops::hoist::run),
+    optimization!("indvars", loops::widen::run),
+    optimization!("loop-unroll", loops::unroll::run),
     // Memory.
+    optimization!("dse", memory::dead_stores::run),
+    optimization!("memcpyopt", scalar::combine::values_and_memory),
     optimization!("sroa", memory::split::run),
     optimization!("mem2reg", memory::split::promote_whole),
     // The whole program.

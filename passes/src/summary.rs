@@ -4,6 +4,7 @@ use sheaf_core::ir::{Body, Global};
 
 use crate::Context;
 use crate::inline::Inlinable;
+use crate::scalar::behaviour::Behaviour;
 
 /// The other functions that the one in hand may see. The answers never depend on timing.
 pub trait Callees {
@@ -30,12 +31,14 @@ pub struct Demand {
 pub struct Summary {
     /// Present if some call of the function may be inlined.
     pub(crate) inlinable: Option<Box<Inlinable>>,
+    pub(crate) behaviour: Behaviour,
 }
 
 impl Summary {
     pub fn of(context: &Context<'_>, body: &Body) -> Self {
         Self {
             inlinable: Inlinable::of(context, body).map(Box::new),
+            behaviour: Behaviour::of(context.module, body),
         }
     }
 }

@@ -11,7 +11,17 @@ pub const FIRST: &[&str] = &["resolve-type-tests"];
 pub const QUICK: &[&str] = &["inline-marked"];
 
 /// `default<O2>`, and the start of `sheaf compile`.
-pub const OPTIMIZE: &[&str] = &["inline", "globaldce"];
+#[rustfmt::skip]
+pub const OPTIMIZE: &[&str] = &[
+    // What the front end wrote, so that the inliner sees real arguments and live calls.
+    "sroa", "lower-expect", "early-cse", "simplifycfg",
+    "inline", "function-attrs",
+    // What inlining brought together.
+    "sroa", "simplifycfg", "gvn", "jump-threading", "simplifycfg",
+    "loop-rotate", "licm", "indvars", "loop-unroll",
+    "sroa", "gvn", "jump-threading", "simplifycfg", "dse", "gvn", "sink",
+    "globaldce",
+];
 
 /// The rest of `sheaf compile -O0`, which runs together with code generation.
 pub const LOWER_QUICKLY: &[&str] = &[

@@ -31,6 +31,13 @@ impl MemoryEffects {
         Self::from_bits_truncate((encoded & 0xf | other << 4) as u8)
     }
 
+    pub fn to_attribute(self) -> u64 {
+        // `errno`, all other memory, and the two kinds that are a target's own.
+        const EACH_OTHER_LOCATION: u64 = 0b0101_0101_0000;
+        let bits = u64::from(self.bits());
+        (bits & 0xf) | ((bits >> 4) * EACH_OTHER_LOCATION)
+    }
+
     pub fn reads(self) -> bool {
         self.intersects(Self::READS)
     }

@@ -8,8 +8,8 @@ use std::cell::{OnceCell, RefCell};
 
 use rustc_hash::FxHashMap;
 use sheaf_core::ir::{
-    Align, AttributeKind, AttributeSet, Body, Flags, Inst, Intrinsic, Linkage, MemoryEffects, Metadata, Module, Name, Opcode,
-    OpcodeTraits, Ordering, Type, Value,
+    Align, AttributeKind, AttributeSet, Body, Flags, Inst, Intrinsic, Linkage, MemoryEffects,
+    Metadata, Module, Name, Opcode, OpcodeTraits, Ordering, Type, Value,
 };
 use sheaf_core::store::{BitSet, Handle};
 
@@ -23,15 +23,23 @@ const MAX_STEPS: usize = 8;
 pub(crate) fn split_offset(module: &Module, body: &Body, address: Value) -> (Value, i64) {
     let (mut base, mut offset) = (body.resolve(address), 0i64);
     for _ in 0..MAX_STEPS {
-        let Some(step) = body.defined_by(base, Opcode::GetElementPtr) else { break };
+        let Some(step) = body.defined_by(base, Opcode::GetElementPtr) else {
+            break;
+        };
         let bytes = match (body.element_type(step), &body.operands(step)[1..]) {
             (Type::I8, &[index]) => module.as_int(index),
             (element, indices) => fold::offset(module, element, indices),
         };
         let Some(bytes) = bytes else { break };
-        (base, offset) = (body.resolve(body.operand(step, 0)), offset.wrapping_add(bytes));
+        (base, offset) = (
+            body.resolve(body.operand(step, 0)),
+            offset.wrapping_add(bytes),
+        );
     }
-    match base.as_interned().and_then(|_| fold::constant_address(module, base)) {
+    match base
+        .as_interned()
+        .and_then(|_| fold::constant_address(module, base))
+    {
         Some((Some(global), start)) => (global.into(), offset.wrapping_add(start)),
         _ => (base, offset),
     }
@@ -46,7 +54,10 @@ pub(crate) fn object_of(body: &Body, address: Value) -> Value {
         steps.take(MAX_STEPS).last().expect("the first is there")
     };
     let object = strip(address);
-    match body.defined_by(object, Opcode::Phi).map(|phi| body.operands(phi)) {
+    match body
+        .defined_by(object, Opcode::Phi)
+        .map(|phi| body.operands(phi))
+    {
         Some(&[first, _, second, _]) => match [first, second].map(strip) {
             [start, next] | [next, start] if next == object => start,
             _ => object,
@@ -122,7 +133,11 @@ pub(crate) struct Aliases<'a> {
 
 impl<'a> Aliases<'a> {
     pub fn new(module: &'a Module) -> Self {
-        Self { module, escapes: OnceCell::new(), tags: RefCell::default() }
+        Self {
+            module,
+            escapes: OnceCell::new(),
+            tags: RefCell::default(),
+        }
     }
 
     pub fn location(&self, body: &Body, address: Value, size: Option<u64>) -> Location {
@@ -131,21 +146,34 @@ impl<'a> Aliases<'a> {
         if object.as_interned().is_some() {
             object = split_offset(self.module, body, object).0;
         }
-        Location { base, offset, size, object, origin: self.origin(body, object), tag: None }
+        Location {
+            base,
+            offset,
+            size,
+            object,
+            origin: self.origin(body, object),
+            tag: None,
+        }
     }
 
     /// Of a load or a store.
     pub fn accessed(&self, body: &Body, inst: Inst) -> Location {
         let (ty, address) = accessed(self.module, body, inst);
         let location = self.location(body, address, Some(self.module.types.store_size(ty)));
-        Location { tag: body.attachment(inst, Name::TBAA), ..location }
+        Location {
+            tag: body.attachment(inst, Name::TBAA),
+            ..location
+        }
     }
 
     fn origin(&self, body: &Body, object: Value) -> Origin {
         let module = self.module;
         let has = |set, kind| module.attributes.has(set, kind);
         let Some(inst) = object.as_inst() else {
-            return match object.as_global().and_then(|it| module.globals[it].as_variable()) {
+            return match object
+                .as_global()
+                .and_then(|it| module.globals[it].as_variable())
+            {
                 Some(variable) if variable.is_constant => Origin::ReadOnly,
                 Some(_) => Origin::Variable,
                 None => Origin::Outside,
@@ -156,8 +184,12 @@ impl<'a> Aliases<'a> {
             Opcode::Load | Opcode::IntToPtr => Origin::Outside,
             Opcode::Phi | Opcode::Select => Origin::Merged,
             Opcode::Parameter => {
-                let set = module.attributes[module.function(body.function()).attributes].parameter(inst.index());
-                match (has(set, AttributeKind::NoAlias), has(set, AttributeKind::ReadOnly)) {
+                let set = module.attributes[module.function(body.function()).attributes]
+                    .parameter(inst.index());
+                match (
+                    has(set, AttributeKind::NoAlias),
+                    has(set, AttributeKind::ReadOnly),
+                ) {
                     (true, true) => Origin::ReadOnly,
                     (true, false) => Origin::Local,
                     _ if has(set, AttributeKind::ByVal) => Origin::Local,
@@ -166,7 +198,10 @@ impl<'a> Aliases<'a> {
             }
             Opcode::Call | Opcode::Invoke if module.intrinsic(body, inst).is_none() => {
                 let lists = module.call_attributes(body, inst);
-                match lists.iter().any(|&it| has(module.attributes[it].result, AttributeKind::NoAlias)) {
+                match lists
+                    .iter()
+                    .any(|&it| has(module.attributes[it].result, AttributeKind::NoAlias))
+                {
                     true => Origin::Local,
                     false => Origin::Outside,
                 }
@@ -180,14 +215,22 @@ impl<'a> Aliases<'a> {
         let (module, opcode) = (self.module, body.opcode(inst));
         let effects = match opcode {
             Opcode::Load | Opcode::Store if body.access(inst).ordering <= Ordering::Monotonic => {
-                let kind = if opcode == Opcode::Load { Footprint::Reads } else { Footprint::Writes };
+                let kind = if opcode == Opcode::Load {
+                    Footprint::Reads
+                } else {
+                    Footprint::Writes
+                };
                 return Some(kind(self.accessed(body, inst)));
             }
             _ if opcode.is(OpcodeTraits::READS.union(OpcodeTraits::WRITES)) => MemoryEffects::all(),
             _ if !opcode.is_call() => return None,
             _ => match (module.intrinsic(body, inst), Bulk::of(module, body, inst)) {
                 (_, Some(bulk)) => {
-                    return Some(Footprint::Writes(self.location(body, bulk.target, module.as_unsigned(bulk.len))));
+                    return Some(Footprint::Writes(self.location(
+                        body,
+                        bulk.target,
+                        module.as_unsigned(bulk.len),
+                    )));
                 }
                 (Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd), _) => {
                     let object = *body.arguments(inst).last()?;
@@ -243,44 +286,85 @@ impl<'a> Aliases<'a> {
     }
 
     #[inline]
-    pub fn may_write(&self, body: &Body, inst: Inst, footprint: &Footprint, location: &Location) -> bool {
+    pub fn may_write(
+        &self,
+        body: &Body,
+        inst: Inst,
+        footprint: &Footprint,
+        location: &Location,
+    ) -> bool {
         match footprint {
             Footprint::Reads(_) => false,
             _ if location.is_read_only() => false,
             Footprint::Writes(written) => self.may_alias(body, written, location),
-            Footprint::Wide(effects) => {
-                self.reaches(body, inst, *effects & MemoryEffects::WRITES, AttributeKind::ReadOnly, location)
-            }
+            Footprint::Wide(effects) => self.reaches(
+                body,
+                inst,
+                *effects & MemoryEffects::WRITES,
+                AttributeKind::ReadOnly,
+                location,
+            ),
         }
     }
 
-    pub fn may_read(&self, body: &Body, inst: Inst, footprint: &Footprint, location: &Location) -> bool {
+    pub fn may_read(
+        &self,
+        body: &Body,
+        inst: Inst,
+        footprint: &Footprint,
+        location: &Location,
+    ) -> bool {
         match footprint {
             Footprint::Reads(read) => self.may_alias(body, read, location),
             Footprint::Writes(written) => Bulk::of(self.module, body, inst).is_some_and(|it| {
-                it.is_copy() && self.may_alias(body, &self.location(body, it.source, written.size), location)
+                it.is_copy()
+                    && self.may_alias(
+                        body,
+                        &self.location(body, it.source, written.size),
+                        location,
+                    )
             }),
-            Footprint::Wide(effects) => {
-                self.reaches(body, inst, *effects & MemoryEffects::READS, AttributeKind::WriteOnly, location)
-            }
+            Footprint::Wide(effects) => self.reaches(
+                body,
+                inst,
+                *effects & MemoryEffects::READS,
+                AttributeKind::WriteOnly,
+                location,
+            ),
         }
     }
 
     /// Whether `effects` extend to the location. They do not through an argument that is `exempt`.
-    fn reaches(&self, body: &Body, inst: Inst, effects: MemoryEffects, exempt: AttributeKind, location: &Location) -> bool {
+    fn reaches(
+        &self,
+        body: &Body,
+        inst: Inst,
+        effects: MemoryEffects,
+        exempt: AttributeKind,
+        location: &Location,
+    ) -> bool {
         let module = self.module;
-        let is_anywhere = effects.intersects(MemoryEffects::READS_OTHER | MemoryEffects::WRITES_OTHER);
+        let is_anywhere =
+            effects.intersects(MemoryEffects::READS_OTHER | MemoryEffects::WRITES_OTHER);
         if is_anywhere && !self.is_private(body, location) {
             return true;
         } else if effects.is_empty() || !body.opcode(inst).is_call() {
             return false;
         }
-        body.arguments(inst).iter().enumerate().any(|(index, &argument)| {
-            let is_exempt = |set| module.attributes.has(set, exempt);
-            module.types.is_pointer(module.types.scalar_of(module.type_of(body, argument)))
-                && self.may_alias(body, &self.location(body, argument, None), location)
-                && !module.argument_attributes(body, inst, index).into_iter().any(is_exempt)
-        })
+        body.arguments(inst)
+            .iter()
+            .enumerate()
+            .any(|(index, &argument)| {
+                let is_exempt = |set| module.attributes.has(set, exempt);
+                module
+                    .types
+                    .is_pointer(module.types.scalar_of(module.type_of(body, argument)))
+                    && self.may_alias(body, &self.location(body, argument, None), location)
+                    && !module
+                        .argument_attributes(body, inst, index)
+                        .into_iter()
+                        .any(is_exempt)
+            })
     }
 
     fn escapes(&self, body: &Body) -> &Escapes {
@@ -322,11 +406,19 @@ fn find_escapes(module: &Module, body: &Body) -> Escapes {
             _ => operands,
         };
         for (index, &operand) in operands.iter().enumerate() {
-            if operand.as_inst().is_none_or(|it| !module.types.is_pointer(body.ty(it))) {
+            if operand
+                .as_inst()
+                .is_none_or(|it| !module.types.is_pointer(body.ty(it)))
+            {
                 continue;
             }
-            let Some(object) = object_of(body, operand).as_inst() else { continue };
-            let is_followed = || module.types.is_pointer(body.ty(user)) && object_of(body, user.into()) == object.into();
+            let Some(object) = object_of(body, operand).as_inst() else {
+                continue;
+            };
+            let is_followed = || {
+                module.types.is_pointer(body.ty(user))
+                    && object_of(body, user.into()) == object.into()
+            };
             match opcode {
                 Opcode::GetElementPtr if is_followed() => {}
                 Opcode::Phi if is_followed() => _ = escapes.stepped.insert(object),
@@ -342,13 +434,22 @@ fn find_escapes(module: &Module, body: &Body) -> Escapes {
 fn captures(module: &Module, body: &Body, call: Inst, index: usize) -> bool {
     /// The bits of `captures` that allow an access, for the result and for other ways.
     const PROVENANCE: u64 = 0xcc;
-    let is_marker = matches!(module.intrinsic(body, call), Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd));
+    let is_marker = matches!(
+        module.intrinsic(body, call),
+        Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd)
+    );
     let forbids = |set: AttributeSet| {
         let allowed = module.attributes.int(set, AttributeKind::Captures);
-        allowed.is_some_and(|it| it & PROVENANCE == 0) || module.attributes.has(set, AttributeKind::ByVal)
+        allowed.is_some_and(|it| it & PROVENANCE == 0)
+            || module.attributes.has(set, AttributeKind::ByVal)
     };
     index >= body.arguments(call).len()
-        || !(is_marker || Bulk::of(module, body, call).is_some() || module.argument_attributes(body, call, index).into_iter().any(forbids))
+        || !(is_marker
+            || Bulk::of(module, body, call).is_some()
+            || module
+                .argument_attributes(body, call, index)
+                .into_iter()
+                .any(forbids))
 }
 
 /// Whether `load` could read `address` anywhere in the function without a fault.
@@ -358,24 +459,41 @@ pub(crate) fn is_loadable(module: &Module, body: &Body, address: Value, load: In
         (Some(inst), _) if body.opcode(inst) == Opcode::Parameter => {
             // A collector may move or free what a reference pointed to.
             let attributes = &module.attributes;
-            let set = attributes[module.function(body.function()).attributes].parameter(inst.index());
-            let size = attributes.int(set, AttributeKind::Dereferenceable).filter(|_| body.ty(inst) == Type::PTR)?;
-            Some((size, attributes.int(set, AttributeKind::Align).map_or(Align::ONE, Align::of)))
+            let set =
+                attributes[module.function(body.function()).attributes].parameter(inst.index());
+            let size = attributes
+                .int(set, AttributeKind::Dereferenceable)
+                .filter(|_| body.ty(inst) == Type::PTR)?;
+            Some((
+                size,
+                attributes
+                    .int(set, AttributeKind::Align)
+                    .map_or(Align::ONE, Align::of),
+            ))
         }
         (Some(inst), _) => {
-            let size = stack_object_size(module, body, base).filter(|_| body.block_of(inst) == Some(body.entry()))?;
+            let size = stack_object_size(module, body, base)
+                .filter(|_| body.block_of(inst) == Some(body.entry()))?;
             let (ty, align) = body.allocated(inst);
             Some((size, align.unwrap_or(module.types.align(ty))))
         }
         (_, global) => {
             let info = &module.globals[global?];
-            let layout = module.types.layout(info.value_type).filter(|_| info.as_variable().is_some())?;
-            (info.linkage != Linkage::ExternWeak).then_some((layout.size, info.align.unwrap_or(layout.align)))
+            let layout = module
+                .types
+                .layout(info.value_type)
+                .filter(|_| info.as_variable().is_some())?;
+            (info.linkage != Linkage::ExternWeak)
+                .then_some((layout.size, info.align.unwrap_or(layout.align)))
         }
     };
     let ty = body.ty(load);
-    let end = u64::try_from(offset).ok().and_then(|it| it.checked_add(module.types.store_size(ty)));
+    let end = u64::try_from(offset)
+        .ok()
+        .and_then(|it| it.checked_add(module.types.store_size(ty)));
     extent().zip(end).is_some_and(|((size, align), end)| {
-        end <= size && align.at_offset(offset as u64) >= body.access(load).align.unwrap_or(module.types.align(ty))
+        end <= size
+            && align.at_offset(offset as u64)
+                >= body.access(load).align.unwrap_or(module.types.align(ty))
     })
 }

@@ -19,7 +19,12 @@ impl Bulk {
         match (intrinsic, body.operands(inst)) {
             (Memcpy | Memmove | Memset, &[_, target, source, len, Value::FALSE]) => {
                 let [target, source, len] = [target, source, len].map(|it| body.resolve(it));
-                Some(Self { intrinsic, target, source, len })
+                Some(Self {
+                    intrinsic,
+                    target,
+                    source,
+                    len,
+                })
             }
             _ => None,
         }
@@ -30,8 +35,13 @@ impl Bulk {
     }
 
     pub fn emit(&self, builder: &mut Builder<'_>) -> Inst {
-        let [target, source, len] = [self.target, self.source, self.len].map(|it| builder.type_of(it));
-        let overloads: &[Type] = if self.is_copy() { &[target, source, len] } else { &[target, len] };
+        let [target, source, len] =
+            [self.target, self.source, self.len].map(|it| builder.type_of(it));
+        let overloads: &[Type] = if self.is_copy() {
+            &[target, source, len]
+        } else {
+            &[target, len]
+        };
         let arguments = [self.target, self.source, self.len, Value::FALSE];
         let call = builder.intrinsic(self.intrinsic, overloads, Type::VOID, &arguments);
         call.as_inst().expect("just built")

@@ -7,7 +7,9 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashSet;
 use sheaf_core::analysis::{Cfg, Dominators, Loops};
-use sheaf_core::ir::{Block, Body, Inst, Intrinsic, Module, Opcode, OpcodeTraits, Type, Value, is_plain_access};
+use sheaf_core::ir::{
+    Block, Body, Inst, Intrinsic, Module, Opcode, OpcodeTraits, Type, Value, is_plain_access,
+};
 use sheaf_core::store::{Column, Span};
 use smallvec::SmallVec;
 
@@ -21,7 +23,11 @@ sheaf_core::handle! {
 }
 
 enum EventData {
-    Access { inst: Inst, footprint: Footprint, previous: Option<Event> },
+    Access {
+        inst: Inst,
+        footprint: Footprint,
+        previous: Option<Event>,
+    },
     /// The start of a block, with its predecessors in `History::sources`.
     Join { block: Block, sources: Span },
 }
@@ -30,7 +36,11 @@ enum EventData {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Source {
     /// From `offset` bytes into what one instruction read or wrote.
-    Access { event: Event, inst: Inst, offset: u64 },
+    Access {
+        event: Event,
+        inst: Inst,
+        offset: u64,
+    },
     /// From another place on each edge into a block.
     Merge(Merge),
 }
@@ -120,24 +130,44 @@ impl<'a> History<'a> {
     }
 
     pub fn record(&mut self, body: &Body, inst: Inst) {
-        const TOUCHES: OpcodeTraits = OpcodeTraits::READS.union(OpcodeTraits::WRITES).union(OpcodeTraits::CALL);
+        const TOUCHES: OpcodeTraits = OpcodeTraits::READS
+            .union(OpcodeTraits::WRITES)
+            .union(OpcodeTraits::CALL);
         if !body.opcode(inst).is(TOUCHES) {
             return;
         }
-        self.sure_since = self.sure_since.filter(|_| self.module.always_continues(body, inst));
-        let Some(footprint) = self.aliases.footprint(body, inst) else { return };
+        self.sure_since = self
+            .sure_since
+            .filter(|_| self.module.always_continues(body, inst));
+        let Some(footprint) = self.aliases.footprint(body, inst) else {
+            return;
+        };
         if let Footprint::Reads(location) | Footprint::Writes(location) = footprint {
-            let word = location.size.filter(|&it| it <= 8).map(|_| location.offset >> 3);
+            let word = location
+                .size
+                .filter(|&it| it <= 8)
+                .map(|_| location.offset >> 3);
             self.seen.insert((location.base, word));
         }
         let previous = self.latest;
-        self.latest = Some(self.events.push(EventData::Access { inst, footprint, previous }));
+        self.latest = Some(self.events.push(EventData::Access {
+            inst,
+            footprint,
+            previous,
+        }));
     }
 
     /// Where the value of a load that is not recorded yet comes from.
-    pub fn source_of_load(&mut self, body: &Body, load: Inst, location: Location) -> Option<Source> {
+    pub fn source_of_load(
+        &mut self,
+        body: &Body,
+        load: Inst,
+        location: Location,
+    ) -> Option<Source> {
         let was_seen = |word| self.seen.contains(&(location.base, word));
-        let is_promising = was_seen(Some(location.offset >> 3)) || was_seen(None) || body.defined_by(location.base, Opcode::Phi).is_some();
+        let is_promising = was_seen(Some(location.offset >> 3))
+            || was_seen(None)
+            || body.defined_by(location.base, Opcode::Phi).is_some();
         is_promising.then(|| self.start(body, location, Goal::Load(load)))?
     }
 
@@ -165,12 +195,23 @@ impl<'a> History<'a> {
         self.search(body, self.latest, location, goal, true)
     }
 
-    fn search(&mut self, body: &Body, mut next: Option<Event>, location: Location, goal: Goal, is_first: bool) -> Option<Source> {
+    fn search(
+        &mut self,
+        body: &Body,
+        mut next: Option<Event>,
+        location: Location,
+        goal: Goal,
+        is_first: bool,
+    ) -> Option<Source> {
         loop {
             let event = next?;
             self.budget = self.budget.checked_sub(1)?;
             let (inst, footprint) = match &self.events[event] {
-                EventData::Access { inst, footprint, previous } => {
+                EventData::Access {
+                    inst,
+                    footprint,
+                    previous,
+                } => {
                     next = *previous;
                     (*inst, footprint)
                 }
@@ -184,11 +225,20 @@ impl<'a> History<'a> {
                     return answer;
                 }
             };
-            let found = |offset| Some(Source::Access { event, inst, offset });
+            let found = |offset| {
+                Some(Source::Access {
+                    event,
+                    inst,
+                    offset,
+                })
+            };
             match (goal, footprint) {
                 (Goal::Reach(since), _) if since == event => return found(0),
                 (Goal::Load(load), Footprint::Reads(other) | Footprint::Writes(other)) => {
-                    if let Some(offset) = other.covers(&location).filter(|_| self.may_forward(body, inst, load)) {
+                    if let Some(offset) = other
+                        .covers(&location)
+                        .filter(|_| self.may_forward(body, inst, load))
+                    {
                         return found(offset);
                     }
                 }
@@ -211,22 +261,36 @@ impl<'a> History<'a> {
                 let ty = accessed(self.module, body, from).0;
                 is_plain_access(body, from)
                     && (!is_atomic || body.access(from).is_atomic() && ty == body.ty(load))
-                    && (ty == body.ty(load) || body.opcode(from) == Opcode::Store || self.module.types.is_int(ty))
+                    && (ty == body.ty(load)
+                        || body.opcode(from) == Opcode::Store
+                        || self.module.types.is_int(ty))
             }
             _ => !is_atomic && self.module.intrinsic(body, from) != Some(Intrinsic::LifetimeEnd),
         }
     }
 
     /// Searches each edge into a block.
-    fn cross(&mut self, body: &Body, block: Block, sources: Span, location: Location, goal: Goal, is_first: bool) -> Option<Source> {
+    fn cross(
+        &mut self,
+        body: &Body,
+        block: Block,
+        sources: Span,
+        location: Location,
+        goal: Goal,
+        is_first: bool,
+    ) -> Option<Source> {
         let base = location.base.as_inst().filter(|&it| body.is_placed(it));
         let home = base.and_then(|it| body.block_of(it));
         let is_above = home.is_none_or(|it| it != block && self.dominators.dominates(it, block));
-        let phi = base.filter(|&it| home == Some(block) && body.opcode(it) == Opcode::Phi && matches!(goal, Goal::Load(_)));
+        let phi = base.filter(|&it| {
+            home == Some(block) && body.opcode(it) == Opcode::Phi && matches!(goal, Goal::Load(_))
+        });
         if !is_above && phi.is_none() || sources.len > self.budget {
             return None;
         }
-        let is_cyclic = self.sources[sources.range()].iter().any(|&it| self.cfg.rank(it) >= self.cfg.rank(block));
+        let is_cyclic = self.sources[sources.range()]
+            .iter()
+            .any(|&it| self.cfg.rank(it) >= self.cfg.rank(block));
         if is_cyclic && (phi.is_some() || self.loop_may_write(body, block, &location)) {
             return None;
         }
@@ -255,12 +319,21 @@ impl<'a> History<'a> {
         let Goal::Load(load) = goal else { return None };
         let is_whole = |source| match source {
             Some(Source::Access { inst, offset, .. }) => {
-                offset == 0 && !body.opcode(inst).is_call() && accessed(self.module, body, inst).0 == body.ty(load)
+                offset == 0
+                    && !body.opcode(inst).is_call()
+                    && accessed(self.module, body, inst).0 == body.ty(load)
             }
             _ => true,
         };
-        let is_usable = !is_cyclic && body.ty(load) != Type::TOKEN && edges.iter().all(|edge| is_whole(edge.1));
-        is_usable.then(|| Source::Merge(self.merges.push(MergeData { block, edges, phi: None })))
+        let is_usable =
+            !is_cyclic && body.ty(load) != Type::TOKEN && edges.iter().all(|edge| is_whole(edge.1));
+        is_usable.then(|| {
+            Source::Merge(self.merges.push(MergeData {
+                block,
+                edges,
+                phi: None,
+            }))
+        })
     }
 
     /// The same location, with `base` in place of its own.
@@ -272,15 +345,23 @@ impl<'a> History<'a> {
     }
 
     fn loop_may_write(&mut self, body: &Body, header: Block, location: &Location) -> bool {
-        let writers = self.writers.get_or_init(|| Writers::new(body, self.cfg, self.dominators));
-        let Some(it) = writers.loops.headed_by(header) else { return true };
+        let writers = self
+            .writers
+            .get_or_init(|| Writers::new(body, self.cfg, self.dominators));
+        let Some(it) = writers.loops.headed_by(header) else {
+            return true;
+        };
         let first = writers.loops.rank(header) as usize;
-        let insts = &writers.insts[writers.starts[first]..writers.starts[first + writers.loops.blocks(it).len()]];
+        let insts = &writers.insts
+            [writers.starts[first]..writers.starts[first + writers.loops.blocks(it).len()]];
         if location.is_read_only() {
             return false;
         }
         // Each takes several times as long as a recorded event.
-        let Some(budget) = self.budget.checked_sub(4 * insts.len().min(BUDGET as usize) as u32) else {
+        let Some(budget) = self
+            .budget
+            .checked_sub(4 * insts.len().min(BUDGET as usize) as u32)
+        else {
             return true;
         };
         self.budget = budget;
@@ -305,6 +386,10 @@ impl Writers {
             }
             starts.push(insts.len());
         }
-        Self { loops, insts, starts }
+        Self {
+            loops,
+            insts,
+            starts,
+        }
     }
 }

@@ -2,10 +2,14 @@
 
 mod alias;
 mod bulk;
+pub(crate) mod dead_stores;
 mod history;
 pub(crate) mod split;
 mod tbaa;
 
-pub(crate) use alias::{Aliases, Footprint, Location, accessed, escaped_objects, is_loadable, object_of, split_offset, stack_object_size};
+pub(crate) use alias::{
+    Aliases, Footprint, Location, accessed, escaped_objects, is_loadable, object_of, split_offset,
+    stack_object_size,
+};
 pub(crate) use bulk::Bulk;
 pub(crate) use history::{Event, History, Source};

@@ -25,10 +25,12 @@ enum Walk {
 pub(super) fn may_alias(module: &Module, first: Metadata, second: Metadata) -> bool {
     let are_apart = || {
         let (first, second) = (tag(module, first)?, tag(module, second)?);
-        Some(match (walk(module, first, second)?, walk(module, second, first)?) {
-            (Walk::Met(meet), _) | (_, Walk::Met(meet)) => !meet,
-            (Walk::Root(one), Walk::Root(other)) => one == other,
-        })
+        Some(
+            match (walk(module, first, second)?, walk(module, second, first)?) {
+                (Walk::Met(meet), _) | (_, Walk::Met(meet)) => !meet,
+                (Walk::Root(one), Walk::Root(other)) => one == other,
+            },
+        )
     };
     are_apart() != Some(true)
 }
@@ -39,7 +41,11 @@ fn number(module: &Module, node: Option<Metadata>) -> Option<u64> {
 
 fn tag(module: &Module, node: Metadata) -> Option<Tag> {
     let &[outer, accessed, offset] = module.metadata.members(node).first_chunk()?;
-    Some(Tag { outer: outer?, accessed: accessed?, offset: number(module, offset)? })
+    Some(Tag {
+        outer: outer?,
+        accessed: accessed?,
+        offset: number(module, offset)?,
+    })
 }
 
 fn walk(module: &Module, from: Tag, to: Tag) -> Option<Walk> {
@@ -48,8 +54,12 @@ fn walk(module: &Module, from: Tag, to: Tag) -> Option<Walk> {
     let (mut ty, mut offset, wanted) = (from.outer, from.offset, name(to.outer)?);
     for _ in 0..MAX_DEPTH {
         if ty == to.outer {
-            return Some(Walk::Met(offset == to.offset || ty == from.accessed || ty == to.accessed));
-        } else if name(ty)? == wanted && metadata.members(ty).len() == metadata.members(to.outer).len() {
+            return Some(Walk::Met(
+                offset == to.offset || ty == from.accessed || ty == to.accessed,
+            ));
+        } else if name(ty)? == wanted
+            && metadata.members(ty).len() == metadata.members(to.outer).len()
+        {
             // Nodes are not made unique, so this may be the same type written twice.
             return None;
         }
@@ -59,7 +69,8 @@ fn walk(module: &Module, from: Tag, to: Tag) -> Option<Walk> {
             ref fields => {
                 let (fields, _) = fields.as_chunks();
                 let starts_before = |&[_, start]: &[_; 2]| number(module, start) <= Some(offset);
-                let [member, start] = fields[fields.partition_point(starts_before).checked_sub(1)?];
+                let [member, start] =
+                    fields[fields.partition_point(starts_before).checked_sub(1)?];
                 (member?, offset.checked_sub(number(module, start)?)?)
             }
         };

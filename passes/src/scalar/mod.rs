@@ -1,12 +1,16 @@
 //! Passes over values and control flow.
 
+pub(crate) mod behaviour;
 pub(crate) mod combine;
 pub(crate) mod dead_code;
+pub(crate) mod expect;
 pub(crate) mod flow;
 pub(crate) mod known;
+pub(crate) mod sink;
 
 use sheaf_core::ir::{
-    AttributeKind, Body, Flags, Inst, Intrinsic, IntrinsicEffect, Module, Name, Opcode, OpcodeTraits, Type,
+    AttributeKind, Body, Flags, Inst, Intrinsic, IntrinsicEffect, Module, Name, Opcode,
+    OpcodeTraits, Type,
 };
 
 /// Whether the optimizer may change the body.
@@ -16,7 +20,9 @@ use sheaf_core::ir::{
 pub(crate) fn may_optimize(module: &Module, body: &Body) -> bool {
     let function = body.function();
     let is_statepoint = |(inst, &ty): (Inst, &Type)| {
-        ty == Type::TOKEN && body.is_placed(inst) && module.intrinsic(body, inst) == Some(Intrinsic::Statepoint)
+        ty == Type::TOKEN
+            && body.is_placed(inst)
+            && module.intrinsic(body, inst) == Some(Intrinsic::Statepoint)
     };
     !module.function_has(function, AttributeKind::OptNone)
         && !module.function_has(function, AttributeKind::Naked)
@@ -30,7 +36,9 @@ pub(crate) fn depends_only_on_operands(module: &Module, body: &Body, inst: Inst)
         // The number behind a reference changes when its object moves.
         Opcode::PtrToInt | Opcode::PtrToAddr | Opcode::IntToPtr | Opcode::AddrSpaceCast => {
             let types = [body.ty(inst), module.type_of(body, body.operand(inst, 0))];
-            types.into_iter().all(|ty| ty == Type::PTR || module.types.is_int(ty))
+            types
+                .into_iter()
+                .all(|ty| ty == Type::PTR || module.types.is_int(ty))
         }
         Opcode::Call => match module.intrinsic(body, inst) {
             Some(Intrinsic::Other) | None => {
@@ -41,7 +49,10 @@ pub(crate) fn depends_only_on_operands(module: &Module, body: &Body, inst: Inst)
                     && !module.types.is_pointer(body.ty(inst))
                     && body.ty(inst) != Type::TOKEN
             }
-            Some(intrinsic) => intrinsic.effect() == IntrinsicEffect::Pure && !body.flags(inst).contains(Flags::MUSTTAIL),
+            Some(intrinsic) => {
+                intrinsic.effect() == IntrinsicEffect::Pure
+                    && !body.flags(inst).contains(Flags::MUSTTAIL)
+            }
         },
         opcode => opcode.is(OpcodeTraits::PURE.union(OpcodeTraits::MAY_TRAP)),
     }
@@ -50,10 +61,12 @@ pub(crate) fn depends_only_on_operands(module: &Module, body: &Body, inst: Inst)
 /// Whether the instruction may run where it did not before. It reads no memory.
 pub(crate) fn may_speculate(module: &Module, body: &Body, inst: Inst) -> bool {
     let is_harmless = match body.opcode(inst) {
-        Opcode::UDiv | Opcode::URem | Opcode::SDiv | Opcode::SRem => {
-            module.as_int(body.operand(inst, 1)).is_some_and(|divisor| divisor > 0)
-        }
-        Opcode::Call => module.intrinsic(body, inst).is_some_and(|it| it != Intrinsic::Other),
+        Opcode::UDiv | Opcode::URem | Opcode::SDiv | Opcode::SRem => module
+            .as_int(body.operand(inst, 1))
+            .is_some_and(|divisor| divisor > 0),
+        Opcode::Call => module
+            .intrinsic(body, inst)
+            .is_some_and(|it| it != Intrinsic::Other),
         _ => true,
     };
     is_harmless && depends_only_on_operands(module, body, inst)
@@ -69,7 +82,11 @@ pub(crate) fn prepare_to_speculate(body: &mut Body, inst: Inst) {
 }
 
 /// The name of the function that a call names, if it may be taken for the C library's.
-pub(crate) fn library_function<'a>(module: &'a Module, body: &Body, call: Inst) -> Option<&'a [u8]> {
+pub(crate) fn library_function<'a>(
+    module: &'a Module,
+    body: &Body,
+    call: Inst,
+) -> Option<&'a [u8]> {
     const LONGEST_NAME: usize = 8;
     let callee = module.direct_callee(body, call)?;
     let name = module.symbol(callee);

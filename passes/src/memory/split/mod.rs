@@ -32,13 +32,26 @@ pub fn promote_whole(context: &Context<'_>, body: &mut Body) {
 }
 
 pub(crate) fn replace(module: &Module, body: &mut Body, may_cut: bool) {
+    const MAX_ROUNDS: usize = 4;
+    for _ in 0..MAX_ROUNDS {
+        if !round(module, body, may_cut) {
+            break;
+        }
+        body.sweep();
+    }
+}
+
+/// Returns whether the address of an object was stored in one that is now gone.
+fn round(module: &Module, body: &mut Body, may_cut: bool) -> bool {
     let is_candidate = |&inst: &Inst| {
         stack_object_size(module, body, inst.into()).is_some()
-            && !body.flags(inst).intersects(Flags::INALLOCA | Flags::SWIFTERROR)
+            && !body
+                .flags(inst)
+                .intersects(Flags::INALLOCA | Flags::SWIFTERROR)
     };
     let allocas: Vec<Inst> = body.insts(body.entry()).filter(is_candidate).collect();
     if allocas.is_empty() {
-        return;
+        return false;
     }
     let cfg = edit::remove_unreachable(body);
     let mut splitter = Splitter {
@@ -49,11 +62,14 @@ pub(crate) fn replace(module: &Module, body: &mut Body, may_cut: bool) {
         objects: Column::default(),
         pointers: Sparse::default(),
         queue: VecDeque::new(),
+        leaks: Vec::new(),
     };
-    allocas.into_iter().for_each(|it| _ = splitter.add_object(it));
+    allocas
+        .into_iter()
+        .for_each(|it| _ = splitter.add_object(it));
     splitter.scan_all(cfg.order());
     if splitter.objects.values().iter().all(|it| it.is_pinned) {
-        return;
+        return false;
     }
     let dominators = Dominators::new(&cfg);
     let mut ssa = SsaBuilder::new(module, &cfg, &dominators);
@@ -62,6 +78,10 @@ pub(crate) fn replace(module: &Module, body: &mut Body, may_cut: bool) {
     while let Some(object) = splitter.queue.pop_front().or_else(|| rest.next()) {
         splitter.split(object, &mut ssa);
     }
+    splitter
+        .leaks
+        .iter()
+        .any(|&store| !splitter.body.is_placed(store))
 }
 
 sheaf_core::handle! {
@@ -130,6 +150,8 @@ struct Splitter<'a> {
     /// The object and offset that each address is known to have.
     pointers: Sparse<Inst, Option<(Object, u32)>>,
     queue: VecDeque<Object>,
+    /// The stores of an object's address.
+    leaks: Vec<Inst>,
 }
 
 impl Splitter<'_> {
@@ -165,7 +187,8 @@ impl Splitter<'_> {
                 }
             }
         }
-        phis.into_iter().for_each(|phi| self.scan(phi, 0, Role::Typed));
+        phis.into_iter()
+            .for_each(|phi| self.scan(phi, 0, Role::Typed));
     }
 
     /// Notes what `inst` does with any object. `typed` makes the role of a load or a store.
@@ -189,17 +212,26 @@ impl Splitter<'_> {
             }
             let access = self.classify(inst, index, size, typed);
             let Some((role, len)) = access.filter(|it| it.1 <= size - start) else {
+                self.leaks
+                    .extend(self.body.defined_by(inst.into(), Opcode::Store));
                 self.objects[object].is_pinned = true;
                 continue;
             };
-            if matches!(role, Role::Typed(ty) if self.may_cut && self.module.types.is_aggregate(ty)) {
+            if matches!(role, Role::Typed(ty) if self.may_cut && self.module.types.is_aggregate(ty))
+            {
                 if !self.cut_aggregate(inst, order) {
                     self.objects[object].is_pinned = true;
                 }
                 return;
             }
             let data = &mut self.objects[object];
-            let new = Use { inst, order, start, end: start + len, role };
+            let new = Use {
+                inst,
+                order,
+                start,
+                end: start + len,
+                role,
+            };
             data.uses.push(new);
             if new.ty().is_some() && !std::mem::replace(&mut data.is_queued, true) {
                 self.queue.push_back(object);
@@ -208,22 +240,42 @@ impl Splitter<'_> {
     }
 
     /// The role and the length of the access that has its address in operand `index`.
-    fn classify(&self, inst: Inst, index: usize, size: u64, typed: fn(Type) -> Role) -> Option<(Role, u64)> {
+    fn classify(
+        &self,
+        inst: Inst,
+        index: usize,
+        size: u64,
+        typed: fn(Type) -> Role,
+    ) -> Option<(Role, u64)> {
         let (module, body) = (self.module, &*self.body);
         match (body.opcode(inst), index) {
-            (Opcode::Load, 0) | (Opcode::Store, 1) if !body.flags(inst).contains(Flags::VOLATILE) => {
+            (Opcode::Load, 0) | (Opcode::Store, 1)
+                if !body.flags(inst).contains(Flags::VOLATILE) =>
+            {
                 let (ty, _) = accessed(module, body, inst);
-                Some((typed(ty), module.types.store_size(ty))).filter(|it| it.1 > 0 || module.types.is_aggregate(ty))
+                Some((typed(ty), module.types.store_size(ty)))
+                    .filter(|it| it.1 > 0 || module.types.is_aggregate(ty))
             }
             (Opcode::Call, _) if body.call(inst).has_bundles() => None,
             (Opcode::Call, _) => match module.intrinsic(body, inst)? {
                 Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd => Some((Role::Marker, size)),
                 _ => {
                     let bulk = Bulk::of(module, body, inst)?;
-                    let [target, source] = [bulk.target, bulk.source].map(|it| self.pointer(it).map(|it| it.0));
-                    let is_simple = target != source && (bulk.is_copy() || module.as_int(bulk.source).is_some());
-                    let role = if index == 1 { Role::Target } else { Role::Source };
-                    Some((role, module.as_unsigned(bulk.len).filter(|_| is_simple)?))
+                    let [target, source] =
+                        [bulk.target, bulk.source].map(|it| self.pointer(it).map(|it| it.0));
+                    let is_simple = target != source
+                        && (bulk.is_copy() || module.as_int(bulk.source).is_some());
+                    let role = if index == 1 {
+                        Role::Target
+                    } else {
+                        Role::Source
+                    };
+                    Some((
+                        role,
+                        module
+                            .as_unsigned(bulk.len)
+                            .filter(|&len| is_simple && len > 0)?,
+                    ))
                 }
             },
             _ => None,
@@ -239,11 +291,20 @@ impl Splitter<'_> {
         data.uses.retain(|it| self.body.is_placed(it.inst));
         let mut accesses = data.uses.iter().filter(|it| it.role != Role::Marker);
         let first = accesses.clone().next().copied();
-        let is_like_first = |it: &Use| first.is_some_and(|first| it.ty().is_some() && (it.ty(), it.start) == (first.ty(), first.start));
+        let is_like_first = |it: &Use| {
+            first.is_some_and(|first| {
+                it.ty().is_some() && (it.ty(), it.start) == (first.ty(), first.start)
+            })
+        };
         if accesses.all(is_like_first) {
             let mut uses = self.retire(object);
             if let Some(first) = first {
-                let piece = pieces::Piece { start: first.start, end: first.end, ty: first.ty(), is_chunk: false };
+                let piece = pieces::Piece {
+                    start: first.start,
+                    end: first.end,
+                    ty: first.ty(),
+                    is_chunk: false,
+                };
                 self.promote(&piece, &mut uses, ssa);
             }
             uses.iter().for_each(|it| self.body.remove(it.inst));

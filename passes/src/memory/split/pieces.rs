@@ -35,7 +35,9 @@ pub(super) fn choose(module: &Module, uses: &[Use], size: u64) -> Vec<Piece> {
         _ => true,
     };
     let mut pieces = merged(uses.iter().filter(|it| !is_soft(it)));
-    let is_firm = |it: &&Use| it.ty().is_some() && (!is_soft(it) || overlapping(&pieces, it.start, it.end).is_empty());
+    let is_firm = |it: &&Use| {
+        it.ty().is_some() && (!is_soft(it) || overlapping(&pieces, it.start, it.end).is_empty())
+    };
     pieces = merged(uses.iter().filter(is_firm));
 
     let accesses = || uses.iter().filter(|it| it.role != Role::Marker);
@@ -58,7 +60,12 @@ pub(super) fn choose(module: &Module, uses: &[Use], size: u64) -> Vec<Piece> {
 
 /// The unions of the accesses that overlap.
 fn merged<'a>(uses: impl Iterator<Item = &'a Use>) -> Vec<Piece> {
-    let piece = |it: &Use| Piece { start: it.start, end: it.end, ty: None, is_chunk: false };
+    let piece = |it: &Use| Piece {
+        start: it.start,
+        end: it.end,
+        ty: None,
+        is_chunk: false,
+    };
     let mut pieces: Vec<Piece> = uses.filter(|it| it.start < it.end).map(piece).collect();
     pieces.sort_unstable_by_key(|it| it.start);
     pieces.dedup_by(|next, kept| {
@@ -74,13 +81,23 @@ fn merged<'a>(uses: impl Iterator<Item = &'a Use>) -> Vec<Piece> {
 /// Covers bytes that are only copied, with aligned integers if they are few.
 fn fill_gap(module: &Module, mut start: u64, end: u64, cuts: &[u64], pieces: &mut Vec<Piece>) {
     if end - start > MAX_CHUNKED {
-        return pieces.push(Piece { start, end, ty: None, is_chunk: true });
+        return pieces.push(Piece {
+            start,
+            end,
+            ty: None,
+            is_chunk: true,
+        });
     }
     while start < end {
         let limit = cuts[cuts.partition_point(|&it| it <= start)].min(end);
         let len = 1 << (limit - start).ilog2().min((start | 8).trailing_zeros());
         let ty = Some(module.types.int(8 * len as u32));
-        pieces.push(Piece { start, end: start + len, ty, is_chunk: true });
+        pieces.push(Piece {
+            start,
+            end: start + len,
+            ty,
+            is_chunk: true,
+        });
         start += len;
     }
 }
@@ -89,7 +106,9 @@ fn fill_gap(module: &Module, mut start: u64, end: u64, cuts: &[u64], pieces: &mu
 fn is_plain(module: &Module, ty: Type) -> bool {
     let types = &module.types;
     let scalar = types.scalar_of(ty);
-    ty == Type::PTR || types.is_int(ty) || (types.is_int(scalar) || scalar.is_float()) && types.bits(ty) == Some(8 * types.store_size(ty))
+    let is_number = types.is_int(scalar) && types.size(scalar) <= 16 || scalar.is_float();
+    let is_dense = types.is_int(ty) || types.bits(ty) == Some(8 * types.store_size(ty));
+    ty == Type::PTR || is_number && is_dense && types.size(ty) <= 32
 }
 
 fn choose_types(module: &Module, pieces: &mut [Piece], uses: &[Use]) {
@@ -106,7 +125,10 @@ fn choose_types(module: &Module, pieces: &mut [Piece], uses: &[Use]) {
             let (piece, votes) = (&pieces[index], &mut votes[index]);
             votes.is_partial |= access.start > piece.start || access.end < piece.end;
             votes.is_opaque |= access.ty().is_some_and(|ty| !is_plain(module, ty));
-            let Some(ty) = access.ty().filter(|_| (access.start, access.end) == (piece.start, piece.end)) else {
+            let Some(ty) = access
+                .ty()
+                .filter(|_| (access.start, access.end) == (piece.start, piece.end))
+            else {
                 votes.is_mixed = true;
                 continue;
             };

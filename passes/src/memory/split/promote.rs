@@ -21,7 +21,10 @@ impl Splitter<'_> {
                 (block, held) = (self.body.block_of(inst), None);
             }
             let block = block.expect("a placed access");
-            let (part, offset) = (access.ty().unwrap_or(ty), access.start.wrapping_sub(piece.start));
+            let (part, offset) = (
+                access.ty().unwrap_or(ty),
+                access.start.wrapping_sub(piece.start),
+            );
             let is_whole = (access.start, access.end) == (piece.start, piece.end);
             let opcode = self.body.opcode(inst);
             if access.role == Role::Marker {
@@ -50,7 +53,11 @@ impl Splitter<'_> {
             value = deposit(&mut builder, value, ty, offset);
             if !is_whole {
                 let written = low_mask(8 * (access.end - access.start) as u32) << (8 * offset);
-                let rest = builder.binary_with(Opcode::And, held.expect("it was just read"), !written as i64);
+                let rest = builder.binary_with(
+                    Opcode::And,
+                    held.expect("it was just read"),
+                    !written as i64,
+                );
                 value = builder.binary(Opcode::Or, rest, value);
             }
             held = Some(value);
@@ -88,8 +95,25 @@ fn convert(builder: &mut Builder<'_>, value: Value, ty: Type) -> Value {
     if from == ty {
         return value;
     }
-    let [source, target] = [from, ty].map(|it| types.int(types.bits(it).expect("a plain type") as u32));
-    let number = builder.cast(if from == Type::PTR { Opcode::PtrToInt } else { Opcode::BitCast }, value, source);
+    let [source, target] =
+        [from, ty].map(|it| types.int(types.bits(it).expect("a plain type") as u32));
+    let number = builder.cast(
+        if from == Type::PTR {
+            Opcode::PtrToInt
+        } else {
+            Opcode::BitCast
+        },
+        value,
+        source,
+    );
     let number = builder.resize(Opcode::ZExt, number, target);
-    builder.cast(if ty == Type::PTR { Opcode::IntToPtr } else { Opcode::BitCast }, number, ty)
+    builder.cast(
+        if ty == Type::PTR {
+            Opcode::IntToPtr
+        } else {
+            Opcode::BitCast
+        },
+        number,
+        ty,
+    )
 }

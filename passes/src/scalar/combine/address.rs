@@ -17,10 +17,14 @@ impl Combiner<'_> {
         }
         let element = self.body.element_type(inst);
         let is_flat = match *self.body.operands(inst) {
-            [base, index] if self.type_of(index) == Type::I64 && self.offset_base(base).0 == base => {
+            [base, index]
+                if self.type_of(index) == Type::I64 && self.offset_base(base).0 == base =>
+            {
                 match self.signed(index) {
                     Some(steps) => steps != 0 && element == Type::I8,
-                    None => self.split_index(index).is_none() && self.module.types.size(element) > 0,
+                    None => {
+                        self.split_index(index).is_none() && self.module.types.size(element) > 0
+                    }
                 }
             }
             _ => false,
@@ -58,7 +62,9 @@ impl Combiner<'_> {
                 None if size == 0 => 0,
                 None => {
                     let index = self.resize(Opcode::SExt, index, Type::I64);
-                    let (index, steps) = self.split_index(index).map_or((index, 0), |it| self.rest_of_index(it));
+                    let (index, steps) = self
+                        .split_index(index)
+                        .map_or((index, 0), |it| self.rest_of_index(it));
                     // The steps now come in another order, which may leave the object on the way.
                     if offset != 0 || steps != 0 {
                         flags = Flags::empty();
@@ -74,14 +80,19 @@ impl Combiner<'_> {
 
     /// An index that is a sum with a constant, as its extension, its other operand and the constant.
     fn split_index(&self, index: Value) -> Option<(Opcode, Value, i64)> {
-        let (extension, sum, promise) = match (self.parts(index, Opcode::SExt), self.parts(index, Opcode::ZExt)) {
+        let (extension, sum, promise) = match (
+            self.parts(index, Opcode::SExt),
+            self.parts(index, Opcode::ZExt),
+        ) {
             (Some([sum]), _) => (Opcode::SExt, sum, Flags::NSW),
             (_, Some([sum])) => (Opcode::ZExt, sum, Flags::NUW),
             _ => (Opcode::SExt, index, Flags::empty()),
         };
         let (rest, steps) = self.with_constant(sum, Opcode::Add)?;
-        let is_exact = self.flags_of(sum).contains(promise) && (extension == Opcode::SExt || steps >= 0);
-        let pays = self.has_one_use(index) && self.has_one_use(sum) && steps.unsigned_abs() < 1 << 16;
+        let is_exact =
+            self.flags_of(sum).contains(promise) && (extension == Opcode::SExt || steps >= 0);
+        let pays =
+            self.has_one_use(index) && self.has_one_use(sum) && steps.unsigned_abs() < 1 << 16;
         (is_exact && pays).then_some((extension, rest, steps))
     }
 
@@ -111,44 +122,67 @@ impl Combiner<'_> {
 
     /// The difference of two addresses, as integers, where one is computed from the other.
     pub(super) fn pointer_distance(&mut self, left: Value, right: Value) -> Option<Value> {
-        let ([end], [start]) = (self.parts(left, Opcode::PtrToInt)?, self.parts(right, Opcode::PtrToInt)?);
+        let ([end], [start]) = (
+            self.parts(left, Opcode::PtrToInt)?,
+            self.parts(right, Opcode::PtrToInt)?,
+        );
         if (self.type_of(left), self.type_of(end)) != (Type::I64, Type::PTR) {
             return None;
         }
-        let [(end, end_offset), (start, start_offset)] = [end, start].map(|it| split_offset(self.module, self.body, it));
+        let [(end, end_offset), (start, start_offset)] =
+            [end, start].map(|it| split_offset(self.module, self.body, it));
         let mut distance = self.like(left, 0);
         if end != start {
             let (index, size) = self.steps_from(end, start)?;
             let promises = self.flags_of(end);
             let mut flags = promises & Flags::NUW;
-            flags.set(Flags::NSW, promises.intersects(Flags::INBOUNDS | Flags::NUSW));
+            flags.set(
+                Flags::NSW,
+                promises.intersects(Flags::INBOUNDS | Flags::NUSW),
+            );
             distance = self.flagged(Opcode::Mul, flags, index, self.like(left, size));
         }
         Some(self.binary_with(Opcode::Add, distance, end_offset.wrapping_sub(start_offset)))
     }
 
-    pub(super) fn compare_addresses(&mut self, predicate: Predicate, left: Value, right: Value) -> Option<Value> {
-        let [(first, first_offset), (second, second_offset)] = [left, right].map(|it| split_offset(self.module, self.body, it));
+    pub(super) fn compare_addresses(
+        &mut self,
+        predicate: Predicate,
+        left: Value,
+        right: Value,
+    ) -> Option<Value> {
+        let [(first, first_offset), (second, second_offset)] =
+            [left, right].map(|it| split_offset(self.module, self.body, it));
         let is_inside = |this: &Self, it: Value| this.flags_of(it).contains(Flags::INBOUNDS);
         if first == second {
             // Addresses in one object do not wrap, so they are ordered as their offsets are.
-            let are_ordered = !predicate.is_signed() && [left, right].into_iter().all(|it| it == first || is_inside(self, it));
-            let [left, right] = [first_offset, second_offset].map(|it| fold::Int::new(64, (it ^ i64::MIN) as u128));
-            return (predicate.is_equality() || are_ordered).then(|| Value::from_bool(left.compare(predicate, right)));
+            let are_ordered = !predicate.is_signed()
+                && [left, right]
+                    .into_iter()
+                    .all(|it| it == first || is_inside(self, it));
+            let [left, right] =
+                [first_offset, second_offset].map(|it| fold::Int::new(64, (it ^ i64::MIN) as u128));
+            return (predicate.is_equality() || are_ordered)
+                .then(|| Value::from_bool(left.compare(predicate, right)));
         } else if !predicate.is_equality() {
             return None;
         }
         if self.module.is_zero(right) {
             if let Some([number]) = self.parts(left, Opcode::IntToPtr) {
-                return (self.type_of(number) == Type::I64).then(|| self.compare_with(predicate, number, 0));
+                return (self.type_of(number) == Type::I64)
+                    .then(|| self.compare_with(predicate, number, 0));
             }
             // Only an offset of zero keeps null in bounds, and nothing in bounds of an object is null.
-            let base = self.body.operand(self.body.defined_by(left, Opcode::GetElementPtr)?, 0);
-            let applies = is_inside(self, left) && self.type_of(left) == Type::PTR && !self.null_is_valid();
+            let base = self
+                .body
+                .operand(self.body.defined_by(left, Opcode::GetElementPtr)?, 0);
+            let applies =
+                is_inside(self, left) && self.type_of(left) == Type::PTR && !self.null_is_valid();
             return applies.then(|| self.compare(predicate, base, right));
         }
         let steps = |(end, start)| Some((end, self.steps_from(end, start)?));
         let (end, (index, size)) = [(left, right), (right, left)].into_iter().find_map(steps)?;
-        (size == 1 || size > 0 && is_inside(self, end)).then(|| self.compare_with(predicate, index, 0))
+        (size == 1 || size > 0 && is_inside(self, end))
+            .then(|| self.compare_with(predicate, index, 0))
     }
 }

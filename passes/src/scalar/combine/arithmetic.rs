@@ -20,9 +20,13 @@ impl Combiner<'_> {
             }
         }
         match opcode {
-            Add | Sub | Or | Xor | Shl | LShr | AShr if self.module.is_zero(right) => return Some(left),
+            Add | Sub | Or | Xor | Shl | LShr | AShr if self.module.is_zero(right) => {
+                return Some(left);
+            }
             Mul | And if self.module.is_zero(right) => return Some(right),
-            Shl | LShr | AShr | UDiv | SDiv | URem | SRem if self.module.is_zero(left) => return Some(left),
+            Shl | LShr | AShr | UDiv | SDiv | URem | SRem if self.module.is_zero(left) => {
+                return Some(left);
+            }
             And | Or if left == right => return Some(left),
             Sub | Xor if left == right => return Some(self.module.zero(ty)),
             _ => {}
@@ -88,7 +92,10 @@ impl Combiner<'_> {
             }
         }
         // `(x + a) + (y + b)` is `(x + y) + (a + b)`, which brings constants together.
-        let ((x, a), (y, b)) = (self.with_constant(left, Opcode::Add)?, self.with_constant(right, Opcode::Add)?);
+        let ((x, a), (y, b)) = (
+            self.with_constant(left, Opcode::Add)?,
+            self.with_constant(right, Opcode::Add)?,
+        );
         (self.has_one_use(left) && self.has_one_use(right)).then(|| {
             let sum = self.binary(Opcode::Add, x, y);
             self.binary_with(Opcode::Add, sum, a.wrapping_add(b))
@@ -98,7 +105,11 @@ impl Combiner<'_> {
     fn subtract(&mut self, inst: Inst, left: Value, right: Value) -> Option<Value> {
         if let Some(constant) = self.signed(right) {
             let negated = self.like(left, constant.wrapping_neg());
-            let kept = if negated == right { Flags::empty() } else { Flags::NSW };
+            let kept = if negated == right {
+                Flags::empty()
+            } else {
+                Flags::NSW
+            };
             return Some(self.flagged(Opcode::Add, self.body.flags(inst) & kept, left, negated));
         } else if self.signed(left) == Some(-1) {
             return Some(self.not(right));
@@ -115,27 +126,41 @@ impl Combiner<'_> {
         } else if let Some(distance) = self.pointer_distance(left, right) {
             return Some(distance);
         }
-        if let (Some(minuend), Some((source, added))) = (self.signed(left), self.with_constant(right, Opcode::Add)) {
-            return Some(self.binary(Opcode::Sub, self.like(left, minuend.wrapping_sub(added)), source));
+        if let (Some(minuend), Some((source, added))) =
+            (self.signed(left), self.with_constant(right, Opcode::Add))
+        {
+            return Some(self.binary(
+                Opcode::Sub,
+                self.like(left, minuend.wrapping_sub(added)),
+                source,
+            ));
         }
         // `(x + y) - (x + z)` is `y - z`.
         let [first, second] = self.parts(left, Opcode::Add)?;
         let shared = |(shared, rest)| Some((rest, self.partner(right, Opcode::Add, shared)?));
-        let (rest, other) = [(first, second), (second, first)].into_iter().find_map(shared)?;
+        let (rest, other) = [(first, second), (second, first)]
+            .into_iter()
+            .find_map(shared)?;
         Some(self.binary(Opcode::Sub, rest, other))
     }
 
     fn multiply(&mut self, inst: Inst, left: Value, right: Value) -> Option<Value> {
         let (factor, flags) = (self.unsigned(right)?, self.body.flags(inst));
         // An exact quotient times its divisor is the dividend.
-        let quotient = self.parts(left, Opcode::UDiv).or(self.parts(left, Opcode::SDiv));
+        let quotient = self
+            .parts(left, Opcode::UDiv)
+            .or(self.parts(left, Opcode::SDiv));
         if let Some([dividend, divisor]) = quotient
             && divisor == right
             && self.flags_of(left).contains(Flags::EXACT)
         {
             return Some(dividend);
         } else if factor.is_power_of_two() {
-            let kept = if self.is_non_negative(right) { NO_WRAP } else { Flags::NUW };
+            let kept = if self.is_non_negative(right) {
+                NO_WRAP
+            } else {
+                Flags::NUW
+            };
             let amount = self.like(left, factor.trailing_zeros().into());
             return Some(self.flagged(Opcode::Shl, flags & kept, left, amount));
         } else if self.signed(right) == Some(-1) {
@@ -162,9 +187,17 @@ impl Combiner<'_> {
                 false => self.binary_with(Opcode::And, left, (divisor - 1) as i64),
             });
         } else if self.decide(Predicate::Ult, left, right) == Some(true) {
-            return Some(if is_quotient { self.like(left, 0) } else { left });
+            return Some(if is_quotient {
+                self.like(left, 0)
+            } else {
+                left
+            });
         } else if let Some(source) = self.undo_product(left, right, Flags::NUW) {
-            return Some(if is_quotient { source } else { self.like(left, 0) });
+            return Some(if is_quotient {
+                source
+            } else {
+                self.like(left, 0)
+            });
         } else if let Some([one, amount]) = self.parts(right, Opcode::Shl)
             && self.unsigned(one) == Some(1)
         {
@@ -184,9 +217,16 @@ impl Combiner<'_> {
     }
 
     fn divide_signed(&mut self, inst: Inst, left: Value, right: Value) -> Option<Value> {
-        let (is_quotient, flags) = (self.body.opcode(inst) == Opcode::SDiv, self.body.flags(inst));
+        let (is_quotient, flags) = (
+            self.body.opcode(inst) == Opcode::SDiv,
+            self.body.flags(inst),
+        );
         if self.is_non_negative(left) && self.is_non_negative(right) {
-            let opcode = if is_quotient { Opcode::UDiv } else { Opcode::URem };
+            let opcode = if is_quotient {
+                Opcode::UDiv
+            } else {
+                Opcode::URem
+            };
             return Some(self.flagged(opcode, flags, left, right));
         }
         match (self.signed(right)?, is_quotient) {
@@ -206,8 +246,14 @@ impl Combiner<'_> {
     pub(super) fn float_operation(&mut self, inst: Inst) -> Option<Value> {
         let [left, right] = self.body.leading(inst);
         let (ty, number) = match *self.module.interned(right)? {
-            Constant::Float { ty: ty @ Type::DOUBLE, bits } => (ty, f64::from_bits(bits as u64)),
-            Constant::Float { ty: ty @ Type::FLOAT, bits } => (ty, f32::from_bits(bits as u32).into()),
+            Constant::Float {
+                ty: ty @ Type::DOUBLE,
+                bits,
+            } => (ty, f64::from_bits(bits as u64)),
+            Constant::Float {
+                ty: ty @ Type::FLOAT,
+                bits,
+            } => (ty, f32::from_bits(bits as u32).into()),
             _ => return None,
         };
         const FRACTION: u64 = (1 << 52) - 1;
@@ -215,7 +261,9 @@ impl Combiner<'_> {
             Opcode::FMul | Opcode::FDiv if number == 1.0 => Some(left),
             Opcode::FAdd if number == 0.0 && number.is_sign_negative() => Some(left),
             Opcode::FSub if number == 0.0 && number.is_sign_positive() => Some(left),
-            Opcode::FDiv if number.to_bits() & FRACTION == 0 && (1e-30..1e30).contains(&number.abs()) => {
+            Opcode::FDiv
+                if number.to_bits() & FRACTION == 0 && (1e-30..1e30).contains(&number.abs()) =>
+            {
                 let bits = match ty {
                     Type::DOUBLE => number.recip().to_bits().into(),
                     _ => (number.recip() as f32).to_bits().into(),

@@ -42,7 +42,9 @@ impl Combiner<'_> {
             }
         }
         let Some(mask) = self.unsigned(right) else {
-            return self.join_conditions(Opcode::And, left, right, false).or_else(|| self.narrow_logic(Opcode::And, left, right));
+            return self
+                .join_conditions(Opcode::And, left, right, false)
+                .or_else(|| self.narrow_logic(Opcode::And, left, right));
         };
         let peeled = self.peel(left, mask);
         if peeled != left {
@@ -81,7 +83,8 @@ impl Combiner<'_> {
             return Some(self.binary_with(Opcode::Or, source, inner | bits));
         }
         // Parts of one value that are put together again.
-        if let (Some((source, first)), Some((other, second))) = (self.masked(left), self.masked(right))
+        if let (Some((source, first)), Some((other, second))) =
+            (self.masked(left), self.masked(right))
             && source == other
         {
             return Some(self.binary_with(Opcode::And, source, (first | second) as i64));
@@ -97,12 +100,21 @@ impl Combiner<'_> {
 
     /// `x << n | x >> (width - n)` is a rotation.
     fn rotation(&mut self, high: Value, low: Value) -> Option<Value> {
-        let ([source, up], [other, down]) = (self.parts(high, Opcode::Shl)?, self.parts(low, Opcode::LShr)?);
+        let ([source, up], [other, down]) = (
+            self.parts(high, Opcode::Shl)?,
+            self.parts(low, Opcode::LShr)?,
+        );
         let ty = self.type_of(source);
-        let bits = u64::from(ty.machine_int_bits().filter(|&it| it >= 8 && source == other)?);
+        let bits = u64::from(
+            ty.machine_int_bits()
+                .filter(|&it| it >= 8 && source == other)?,
+        );
         let is_rest_of = |rest, amount| match self.parts(rest, Opcode::Sub) {
             Some([whole, taken]) => self.unsigned(whole) == Some(bits) && taken == amount,
-            None => self.unsigned(rest).zip(self.unsigned(amount)).is_some_and(|(a, b)| a.checked_add(b) == Some(bits)),
+            None => self
+                .unsigned(rest)
+                .zip(self.unsigned(amount))
+                .is_some_and(|(a, b)| a.checked_add(b) == Some(bits)),
         };
         let (intrinsic, amount) = match (is_rest_of(down, up), is_rest_of(up, down)) {
             (true, _) => (Intrinsic::Fshl, up),
@@ -136,7 +148,10 @@ impl Combiner<'_> {
 
     /// C computes with conditions as `int`. `zext a op zext b` is `zext (a op b)`.
     fn narrow_logic(&mut self, opcode: Opcode, left: Value, right: Value) -> Option<Value> {
-        let ([first], [second]) = (self.parts(left, Opcode::ZExt)?, self.parts(right, Opcode::ZExt)?);
+        let ([first], [second]) = (
+            self.parts(left, Opcode::ZExt)?,
+            self.parts(right, Opcode::ZExt)?,
+        );
         let are_conditions = self.type_of(first) == Type::I1 && self.type_of(second) == Type::I1;
         (are_conditions && (self.has_one_use(left) || self.has_one_use(right))).then(|| {
             let narrow = self.binary(opcode, first, second);
@@ -146,21 +161,41 @@ impl Combiner<'_> {
 
     /// One comparison for an `and` or `or` of two. If `is_lazy`, the second may be poison where the
     /// first settles the result.
-    pub(super) fn join_conditions(&mut self, opcode: Opcode, left: Value, right: Value, is_lazy: bool) -> Option<Value> {
+    pub(super) fn join_conditions(
+        &mut self,
+        opcode: Opcode,
+        left: Value,
+        right: Value,
+        is_lazy: bool,
+    ) -> Option<Value> {
         // By De Morgan's law, an `or` is the inverse of an `and` of inverses.
-        let orient = |it: Predicate| if opcode == Opcode::And { it } else { it.inverse() };
-        let ((first, value, bound), (second, other, other_bound)) = (self.compared(left)?, self.compared(right)?);
+        let orient = |it: Predicate| {
+            if opcode == Opcode::And {
+                it
+            } else {
+                it.inverse()
+            }
+        };
+        let ((first, value, bound), (second, other, other_bound)) =
+            (self.compared(left)?, self.compared(right)?);
         let (first, second) = (orient(first), orient(second));
         if value != other {
-            let tests_zero = (first, second) == (Predicate::Eq, Predicate::Eq) && bound == other_bound && self.signed(bound)? == 0;
-            return (tests_zero && !is_lazy && self.has_one_use(left) && self.has_one_use(right)).then(|| {
-                let both = self.binary(Opcode::Or, value, other);
-                self.compare(orient(Predicate::Eq), both, bound)
-            });
+            let tests_zero = (first, second) == (Predicate::Eq, Predicate::Eq)
+                && bound == other_bound
+                && self.signed(bound)? == 0;
+            return (tests_zero && !is_lazy && self.has_one_use(left) && self.has_one_use(right))
+                .then(|| {
+                    let both = self.binary(Opcode::Or, value, other);
+                    self.compare(orient(Predicate::Eq), both, bound)
+                });
         }
         let (bound, other_bound) = (self.unsigned(bound)?, self.unsigned(other_bound)?);
         let mask = self.full_mask(value);
-        let (start, len) = intersect(interval(first, bound, mask)?, interval(second, other_bound, mask)?, mask)?;
+        let (start, len) = intersect(
+            interval(first, bound, mask)?,
+            interval(second, other_bound, mask)?,
+            mask,
+        )?;
         let offset = self.binary_with(Opcode::Add, value, start.wrapping_neg() as i64);
         Some(self.compare_with(orient(Predicate::Ult), offset, len as i64))
     }
@@ -179,14 +214,20 @@ impl Combiner<'_> {
                 false => self.binary_with(opcode, source, total.into()),
             });
         }
-        let kept = if opcode == Opcode::Shl { full >> amount } else { full << amount & full };
+        let kept = if opcode == Opcode::Shl {
+            full >> amount
+        } else {
+            full << amount & full
+        };
         let peeled = self.peel(left, kept);
         if peeled != left {
             return Some(self.binary(opcode, peeled, right));
         }
         // A shift one way and then the other is one shift, if the first lost no bits, and a mask.
         let (first, lossless) = match opcode {
-            Opcode::Shl if self.parts::<2>(left, Opcode::AShr).is_some() => (Opcode::AShr, Flags::EXACT),
+            Opcode::Shl if self.parts::<2>(left, Opcode::AShr).is_some() => {
+                (Opcode::AShr, Flags::EXACT)
+            }
             Opcode::Shl => (Opcode::LShr, Flags::EXACT),
             Opcode::LShr => (Opcode::Shl, Flags::NUW),
             _ => (Opcode::Shl, Flags::NSW),
@@ -208,7 +249,11 @@ impl Combiner<'_> {
 
 /// The values that pass a comparison with `bound`, as the first and a count. They may wrap around.
 fn interval(predicate: Predicate, bound: u64, mask: u64) -> Option<(u64, u64)> {
-    let least = if predicate.is_signed() { mask ^ mask >> 1 } else { 0 };
+    let least = if predicate.is_signed() {
+        mask ^ mask >> 1
+    } else {
+        0
+    };
     let next = bound.wrapping_add(1);
     let (start, end) = match predicate {
         Predicate::Eq => (bound, next),

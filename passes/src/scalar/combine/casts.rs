@@ -9,12 +9,18 @@ use crate::scalar::known::low_mask;
 impl Combiner<'_> {
     pub(super) fn conversion(&mut self, inst: Inst) -> Option<Value> {
         use Opcode::*;
-        let (opcode, ty, value) = (self.body.opcode(inst), self.body.ty(inst), self.body.operand(inst, 0));
+        let (opcode, ty, value) = (
+            self.body.opcode(inst),
+            self.body.ty(inst),
+            self.body.operand(inst, 0),
+        );
         if self.type_of(value) == ty || self.undone(inst, value).is_some() {
             return self.undone(inst, value).or(Some(value));
         }
         let inner = value.as_inst().map(|it| self.body.opcode(it));
-        let source = value.as_inst().filter(|_| inner.is_some_and(Opcode::is_cast));
+        let source = value
+            .as_inst()
+            .filter(|_| inner.is_some_and(Opcode::is_cast));
         let source = source.map(|it| self.body.operand(it, 0));
         match (opcode, inner, source) {
             (ZExt | SExt, Some(first @ ZExt), Some(source))
@@ -22,7 +28,9 @@ impl Combiner<'_> {
             | (Trunc, Some(first @ Trunc), Some(source))
             | (BitCast, Some(first @ BitCast), Some(source)) => Some(self.cast(first, source, ty)),
             _ if !self.module.types.is_int(ty) => None,
-            (Trunc, Some(first @ (ZExt | SExt)), Some(source)) => Some(self.resize(first, source, ty)),
+            (Trunc, Some(first @ (ZExt | SExt)), Some(source)) => {
+                Some(self.resize(first, source, ty))
+            }
             (Trunc, ..) => self.truncation(inst, value),
             (SExt, ..) if self.is_non_negative(value) => {
                 Some(self.build(ZExt, ty, &[value], Detail::None, Flags::NNEG))
@@ -50,11 +58,22 @@ impl Combiner<'_> {
     /// An extension of `narrow`, which is a truncation of `source`.
     fn widen_again(&mut self, inst: Inst, narrow: Value, source: Value) -> Option<Value> {
         let (opcode, ty) = (self.body.opcode(inst), self.body.ty(inst));
-        let (known, mask) = (self.known(source)?, low_mask(self.width(self.type_of(narrow))?));
+        let (known, mask) = (
+            self.known(source)?,
+            low_mask(self.width(self.type_of(narrow))?),
+        );
         let half = (mask >> 1) as i64;
         let lost_nothing = match opcode {
-            Opcode::ZExt => known.umax <= mask || self.flags_of(narrow).contains(Flags::NUW),
-            _ => !half <= known.smin && known.smax <= half || self.flags_of(narrow).contains(Flags::NSW),
+            Opcode::ZExt => {
+                known.umax <= mask
+                    || self.flags_of(narrow).contains(Flags::NUW)
+                    || self.flags_of(narrow).contains(Flags::NSW)
+                        && self.body.flags(inst).contains(Flags::NNEG)
+            }
+            _ => {
+                !half <= known.smin && known.smax <= half
+                    || self.flags_of(narrow).contains(Flags::NSW)
+            }
         };
         if lost_nothing {
             return Some(self.resize(opcode, source, ty));
@@ -71,7 +90,9 @@ impl Combiner<'_> {
         let peeled = self.peel(value, mask);
         if peeled != value {
             return Some(self.cast(Trunc, peeled, ty));
-        } else if ty == Type::I1 && (self.body.flags(inst).contains(Flags::NUW) || self.possible(value) == 1) {
+        } else if ty == Type::I1
+            && (self.body.flags(inst).contains(Flags::NUW) || self.possible(value) == 1)
+        {
             return Some(self.compare_with(Predicate::Ne, value, 0));
         }
         // The low bits of these depend only on low bits, so they need no wide operands.

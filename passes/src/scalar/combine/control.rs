@@ -20,7 +20,11 @@ enum Arrival {
     /// By one edge of a branch.
     If(Value, bool),
     /// By cases of one switch, between two constants.
-    Cases { switch: Inst, low: i64, high: i64 },
+    Cases {
+        switch: Inst,
+        low: i64,
+        high: i64,
+    },
     Default(Inst),
 }
 
@@ -51,9 +55,14 @@ impl Edges {
     fn arrive(&mut self, block: Block, new: Arrival) {
         self.arrivals[block] = match (self.arrivals[block], new) {
             (Arrival::Never, _) => new,
-            (Arrival::Cases { switch, low, high }, Arrival::Cases { switch: other, low: case, .. })
-                if switch == other =>
-            {
+            (
+                Arrival::Cases { switch, low, high },
+                Arrival::Cases {
+                    switch: other,
+                    low: case,
+                    ..
+                },
+            ) if switch == other => {
                 let (low, high) = (low.min(case), high.max(case));
                 Arrival::Cases { switch, low, high }
             }
@@ -77,8 +86,10 @@ impl Combiner<'_> {
 
     /// The condition of the branch that takes an edge from a visited block, and its outcome.
     pub(super) fn edge_condition(&self, from: Block, to: Block) -> Option<(Value, bool)> {
-        let [condition, if_true, _] = self.parts(self.body.terminator(from).into(), Opcode::Branch)?;
-        self.is_visited(from).then_some((condition, if_true == to.into()))
+        let [condition, if_true, _] =
+            self.parts(self.body.terminator(from).into(), Opcode::Branch)?;
+        self.is_visited(from)
+            .then_some((condition, if_true == to.into()))
     }
 
     /// Returns whether control can reach the block in hand.
@@ -110,7 +121,10 @@ impl Combiner<'_> {
                 }
             }
         }
-        let live = predecessors.iter().copied().filter(|&it| self.is_live_edge(it, block));
+        let live = predecessors
+            .iter()
+            .copied()
+            .filter(|&it| self.is_live_edge(it, block));
         let live: SmallVec<[Block; 4]> = live.collect();
         if let Some(history) = &mut self.history {
             history.enter(block, &live);
@@ -137,7 +151,11 @@ impl Combiner<'_> {
                 edges.arrive(successors.next().expect("a default"), default);
                 for (case, to) in body.cases(terminator) {
                     let case = self.module.as_int(case);
-                    let arrival = case.map(|it| Arrival::Cases { switch: terminator, low: it, high: it });
+                    let arrival = case.map(|it| Arrival::Cases {
+                        switch: terminator,
+                        low: it,
+                        high: it,
+                    });
                     edges.arrive(to, arrival.unwrap_or(Arrival::Somehow));
                 }
             }
@@ -195,15 +213,26 @@ impl Combiner<'_> {
         if let Some([condition, if_true, if_false]) = self.parts(value, Opcode::Select)
             && self.signed(if_true).and(self.signed(if_false)).is_some()
         {
-            let operands = [condition, target_of(self, if_true), target_of(self, if_false)];
-            self.body.rewrite(inst, Opcode::Branch, self.body.ty(inst), &operands);
-            self.body.retain_attachments(inst, |it| it.kind != Name::PROF);
+            let operands = [
+                condition,
+                target_of(self, if_true),
+                target_of(self, if_false),
+            ];
+            self.body
+                .rewrite(inst, Opcode::Branch, self.body.ty(inst), &operands);
+            self.body
+                .retain_attachments(inst, |it| it.kind != Name::PROF);
             self.edges.is_changed = true;
             return Some(inst.into());
         }
-        let is_possible = |this: &Self, case| this.decide(Predicate::Eq, value, case) != Some(false);
+        let is_possible =
+            |this: &Self, case| this.decide(Predicate::Eq, value, case) != Some(false);
         if !self.body.cases(inst).all(|case| is_possible(self, case.0)) {
-            let keep: Vec<bool> = self.body.cases(inst).map(|it| is_possible(self, it.0)).collect();
+            let keep: Vec<bool> = self
+                .body
+                .cases(inst)
+                .map(|it| is_possible(self, it.0))
+                .collect();
             edit::retain_cases(self.module, self.body, inst, |index| keep[index]);
             self.edges.is_changed = true;
         }
@@ -219,14 +248,20 @@ impl Combiner<'_> {
 
     /// Looks through an extension or an added constant, by changing the cases instead.
     fn switch_on_source(&mut self, inst: Inst, value: Value) -> Option<Value> {
-        let extended = self.parts(value, Opcode::ZExt).or(self.parts(value, Opcode::SExt));
+        let extended = self
+            .parts(value, Opcode::ZExt)
+            .or(self.parts(value, Opcode::SExt));
         // Cases that the source cannot reach are gone by now, so truncating them loses nothing.
         let (source, added) = match extended {
             Some([source]) => (source, 0),
-            None => self.with_constant(value, Opcode::Add).filter(|_| self.has_one_use(value))?,
+            None => self
+                .with_constant(value, Opcode::Add)
+                .filter(|_| self.has_one_use(value))?,
         };
         for index in (2..self.body.operands(inst).len()).step_by(2) {
-            let case = self.signed(self.body.operand(inst, index)).expect("a narrow constant");
+            let case = self
+                .signed(self.body.operand(inst, index))
+                .expect("a narrow constant");
             self.body.operands_mut(inst)[index] = self.like(source, case.wrapping_sub(added));
         }
         self.set_operand(inst, 0, source)

@@ -3,8 +3,8 @@
 
 use rustc_hash::FxHashMap;
 use sheaf_core::ir::{
-    AttributeKind, Block, Body, Flags, Inst, Intrinsic, Opcode,
-    OpcodeTraits, Predicate, Type, Value,
+    AttributeKind, Block, Body, Flags, Inst, Intrinsic, Opcode, OpcodeTraits, Predicate, Type,
+    Value,
 };
 use sheaf_core::store::{Column, Handle};
 
@@ -136,7 +136,10 @@ impl Combiner<'_> {
             if let Some(used) = self.body.operand(inst, index).as_inst()
                 && let Some(known) = self.facts.get(used)
                 && let Some(constant) = self.as_constant(self.body.ty(used), known)
-                && !self.body.flags(used).intersects(Flags::MUSTTAIL | Flags::SWIFTERROR)
+                && !self
+                    .body
+                    .flags(used)
+                    .intersects(Flags::MUSTTAIL | Flags::SWIFTERROR)
                 && !(self.body.opcode(inst) == Opcode::Return && self.body.opcode(used).is_call())
             {
                 self.set_operand(inst, index, constant);
@@ -154,7 +157,8 @@ impl Combiner<'_> {
 
     pub(super) fn null_is_valid(&self) -> bool {
         let function = self.body.function();
-        self.module.function_has(function, AttributeKind::NullPointerIsValid)
+        self.module
+            .function_has(function, AttributeKind::NullPointerIsValid)
     }
 
     /// Notes what is known of an instruction's result, and returns it if that is one constant.
@@ -179,8 +183,27 @@ impl Combiner<'_> {
                 let is_object = self.body.defined_by(base, Opcode::Alloca).is_some();
                 (is_object && flags.contains(Flags::INBOUNDS)).then(Known::not_null)
             }
-            Opcode::PtrToInt if bits == 64 && self.type_of(self.body.operand(inst, 0)) == Type::PTR => operand(0),
+            Opcode::PtrToInt
+                if bits == 64 && self.type_of(self.body.operand(inst, 0)) == Type::PTR =>
+            {
+                operand(0)
+            }
             Opcode::IntToPtr => operand(0).filter(|it| it.bits == 64),
+            Opcode::Trunc if flags.intersects(Flags::NSW | Flags::NUW) => {
+                let (source, extension) = (
+                    operand(0)?,
+                    if flags.contains(Flags::NSW) {
+                        Opcode::SExt
+                    } else {
+                        Opcode::ZExt
+                    },
+                );
+                Some(
+                    source
+                        .intersection(&Known::any(bits).cast(extension, source.bits))
+                        .cast(opcode, bits),
+                )
+            }
             Opcode::Trunc | Opcode::ZExt | Opcode::SExt => Some(operand(0)?.cast(opcode, bits)),
             Opcode::Select => {
                 let [condition, if_true, if_false] = self.body.leading(inst);
@@ -207,7 +230,11 @@ impl Combiner<'_> {
             _ if value == condition => return Some(Known::exactly(1, holds.into())),
             _ => return Some(known),
         };
-        let predicate = if holds { predicate } else { predicate.inverse() };
+        let predicate = if holds {
+            predicate
+        } else {
+            predicate.inverse()
+        };
         Some(known.satisfying(predicate, &self.known(other)?))
     }
 
@@ -233,14 +260,24 @@ impl Combiner<'_> {
         for (step, flags) in steps {
             let mut bound = Known::any(start.bits);
             if flags.contains(Flags::NSW) {
-                let side = if step < 0 { Predicate::Sle } else { Predicate::Sge };
+                let side = if step < 0 {
+                    Predicate::Sle
+                } else {
+                    Predicate::Sge
+                };
                 bound = bound.satisfying(side, &start);
             }
             if flags.contains(Flags::NUW) {
                 bound = bound.satisfying(Predicate::Uge, &start);
             }
             // Steps in both directions would undo each other's bound.
-            all = if all == start { bound } else if all == bound { all } else { return None };
+            all = if all == start {
+                bound
+            } else if all == bound {
+                all
+            } else {
+                return None;
+            };
         }
         Some(all)
     }
@@ -250,13 +287,21 @@ impl Combiner<'_> {
         let extreme = |predicate| {
             let (left, right) = (argument(0)?, argument(1)?);
             let either = left.union(&right);
-            Some(either.satisfying(predicate, &left).satisfying(predicate, &right))
+            Some(
+                either
+                    .satisfying(predicate, &left)
+                    .satisfying(predicate, &right),
+            )
         };
         match self.module.intrinsic(self.body, call) {
             Some(Intrinsic::Ctpop) => Some(Known::between(bits, 0, bits.into())),
             Some(Intrinsic::Ctlz | Intrinsic::Cttz) => {
                 let skips_zero = argument(0)?.umin > 0 || argument(1)?.umin > 0;
-                Some(Known::between(bits, 0, u64::from(bits) - u64::from(skips_zero)))
+                Some(Known::between(
+                    bits,
+                    0,
+                    u64::from(bits) - u64::from(skips_zero),
+                ))
             }
             Some(Intrinsic::SCmp | Intrinsic::UCmp) => Some(Known::between(bits, u64::MAX, 1)),
             Some(Intrinsic::UMin) => extreme(Predicate::Ule),
@@ -289,7 +334,13 @@ impl Combiner<'_> {
         self.narrow(condition, Known::exactly(1, holds.into()), 0);
     }
 
-    pub(super) fn learn_order(&mut self, predicate: Predicate, left: Value, right: Value, depth: u32) {
+    pub(super) fn learn_order(
+        &mut self,
+        predicate: Predicate,
+        left: Value,
+        right: Value,
+        depth: u32,
+    ) {
         let (pair, orders) = oriented(predicate, left, right);
         // Bounds hold all else that a comparison with a constant tells.
         if !right.is_constant() || predicate == Predicate::Ne {
@@ -323,15 +374,23 @@ impl Combiner<'_> {
         let (opcode, holds) = (self.body.opcode(inst), known.umin != 0);
         let any = Known::any(known.bits);
         let narrow_each = |this: &mut Self, values: [Value; 2], bound| {
-            values.into_iter().for_each(|it| this.narrow(it, bound, depth));
+            values
+                .into_iter()
+                .for_each(|it| this.narrow(it, bound, depth));
         };
         match (opcode, self.body.operands(inst)) {
             (Opcode::ICmp, &[left, right]) if known.constant().is_some() => {
                 let predicate = self.body.predicate(inst);
-                let predicate = if holds { predicate } else { predicate.inverse() };
+                let predicate = if holds {
+                    predicate
+                } else {
+                    predicate.inverse()
+                };
                 self.learn_order(predicate, left, right, depth);
             }
-            (Opcode::Select, &[left, right, Value::FALSE]) if holds => narrow_each(self, [left, right], known),
+            (Opcode::Select, &[left, right, Value::FALSE]) if holds => {
+                narrow_each(self, [left, right], known)
+            }
             (Opcode::Select, &[left, Value::TRUE, right]) if known.umax == 0 => {
                 narrow_each(self, [left, right], known);
             }
@@ -339,7 +398,9 @@ impl Combiner<'_> {
                 let zeros = known.zeros & self.unsigned(right).unwrap_or(0);
                 narrow_each(self, [left, right], any.with_bits(zeros, known.ones));
             }
-            (Opcode::Or, &[left, right]) => narrow_each(self, [left, right], any.with_bits(known.zeros, 0)),
+            (Opcode::Or, &[left, right]) => {
+                narrow_each(self, [left, right], any.with_bits(known.zeros, 0))
+            }
             (Opcode::Xor, &[left, Value::TRUE]) if known.constant().is_some() => {
                 self.narrow(left, Known::exactly(1, (!holds).into()), depth);
             }
@@ -350,7 +411,9 @@ impl Combiner<'_> {
                 }
             }
             (Opcode::ZExt | Opcode::SExt | Opcode::Trunc, &[source]) => {
-                let Some(bits) = self.width(self.type_of(source)) else { return };
+                let Some(bits) = self.width(self.type_of(source)) else {
+                    return;
+                };
                 let bound = match opcode {
                     Opcode::Trunc if self.possible(source) <= low_mask(known.bits) => {
                         known.cast(Opcode::ZExt, bits)
@@ -364,4 +427,3 @@ impl Combiner<'_> {
         }
     }
 }
-

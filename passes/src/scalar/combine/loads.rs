@@ -40,10 +40,13 @@ impl Combiner<'_> {
     }
 
     pub(super) fn is_invariant_load(&self, load: Inst) -> bool {
-        let is_read_only = |it: &crate::memory::History<'_>| it.aliases.accessed(self.body, load).is_read_only();
+        let is_read_only =
+            |it: &crate::memory::History<'_>| it.aliases.accessed(self.body, load).is_read_only();
         is_plain_access(self.body, load)
             && (self.body.attachment(load, Name::INVARIANT_LOAD).is_some()
-                || !object_of(self.body, self.body.operand(load, 0)).as_inst().is_some_and(|it| self.body.is_placed(it))
+                || !object_of(self.body, self.body.operand(load, 0))
+                    .as_inst()
+                    .is_some_and(|it| self.body.is_placed(it))
                     && self.history.as_ref().is_some_and(is_read_only))
     }
 
@@ -65,10 +68,17 @@ impl Combiner<'_> {
     fn materialize(&mut self, load: Inst, location: &Location, source: Source) -> Option<Value> {
         let ty = self.body.ty(load);
         let (event, inst, offset) = match source {
-            Source::Access { event, inst, offset } => (event, inst, offset),
+            Source::Access {
+                event,
+                inst,
+                offset,
+            } => (event, inst, offset),
             Source::Merge(_) => return Some(self.merged_value(load, location, source)),
         };
-        match (self.body.opcode(inst), Bulk::of(self.module, self.body, inst)) {
+        match (
+            self.body.opcode(inst),
+            Bulk::of(self.module, self.body, inst),
+        ) {
             (Opcode::Load, _) => self.coerce(inst.into(), offset, ty),
             (Opcode::Store, _) => self.coerce(self.body.operand(inst, 0), offset, ty),
             (_, None) => Some(self.module.undef(ty)),
@@ -82,12 +92,21 @@ impl Combiner<'_> {
     }
 
     /// Where a part of what a copy wrote into a stack object can still be read at its source.
-    fn copied_from(&mut self, copy: &Bulk, event: crate::memory::Event, offset: u64, part: &Location) -> Option<Value> {
+    fn copied_from(
+        &mut self,
+        copy: &Bulk,
+        event: crate::memory::Event,
+        offset: u64,
+        part: &Location,
+    ) -> Option<Value> {
         let history = self.history.as_mut()?;
         let mut origin = history.aliases.location(self.body, copy.source, part.size);
         origin.offset = origin.offset.wrapping_add(offset as i64);
-        let pays = origin.is_read_only() || self.body.defined_by(part.object, Opcode::Alloca).is_some();
-        let is_valid = copy.intrinsic == Intrinsic::Memcpy && !self.is_managed && self.module.type_of(self.body, copy.source) == Type::PTR;
+        let pays =
+            origin.is_read_only() || self.body.defined_by(part.object, Opcode::Alloca).is_some();
+        let is_valid = copy.intrinsic == Intrinsic::Memcpy
+            && !self.is_managed
+            && self.module.type_of(self.body, copy.source) == Type::PTR;
         (pays && is_valid && history.is_unchanged(self.body, origin, event))
             .then(|| self.offset(copy.source, offset as i64, Flags::empty()))
     }
@@ -95,7 +114,9 @@ impl Combiner<'_> {
     /// The value of a source that gives all of a load, in its type.
     fn merged_value(&mut self, load: Inst, location: &Location, source: Source) -> Value {
         let merge = match source {
-            Source::Access { inst, .. } if self.body.opcode(inst) == Opcode::Load => return inst.into(),
+            Source::Access { inst, .. } if self.body.opcode(inst) == Opcode::Load => {
+                return inst.into();
+            }
             Source::Access { inst, .. } => return self.body.operand(inst, 0),
             Source::Merge(merge) => merge,
         };
@@ -119,10 +140,17 @@ impl Combiner<'_> {
     }
 
     /// Moves a load up into the one predecessor that lacks its value.
-    fn load_on_edge(&mut self, load: Inst, location: &Location, from: sheaf_core::ir::Block) -> Value {
+    fn load_on_edge(
+        &mut self,
+        load: Inst,
+        location: &Location,
+        from: sheaf_core::ir::Block,
+    ) -> Value {
         let phi = self.body.defined_by(location.base, Opcode::Phi);
         let phi = phi.filter(|&it| self.body.block_of(it) == Some(self.block));
-        let base = phi.and_then(|it| self.body.incoming_from(it, from)).unwrap_or(location.base);
+        let base = phi
+            .and_then(|it| self.body.incoming_from(it, from))
+            .unwrap_or(location.base);
         let end = self.body.terminator(from);
         let mut builder = Builder::before(self.module, self.body, end);
         let address = match location.offset {
@@ -140,7 +168,9 @@ impl Combiner<'_> {
         let (types, whole) = (&self.module.types, self.type_of(value));
         if whole == ty {
             return Some(value);
-        } else if value.is_constant() && let Some(part) = fold::load(self.module, value, offset, ty) {
+        } else if value.is_constant()
+            && let Some(part) = fold::load(self.module, value, offset, ty)
+        {
             return Some(part);
         }
         // A reference is never turned into a number, and a bit has no bytes of its own.
@@ -149,10 +179,26 @@ impl Combiner<'_> {
             return None;
         }
         let [wide, narrow] = [whole, ty].map(|it| types.int(8 * types.size(it) as u32));
-        let number = self.cast(if whole == Type::PTR { Opcode::PtrToInt } else { Opcode::BitCast }, value, wide);
+        let number = self.cast(
+            if whole == Type::PTR {
+                Opcode::PtrToInt
+            } else {
+                Opcode::BitCast
+            },
+            value,
+            wide,
+        );
         let shifted = self.binary_with(Opcode::LShr, number, 8 * offset as i64);
         let part = self.cast(Opcode::Trunc, shifted, narrow);
-        Some(self.cast(if ty == Type::PTR { Opcode::IntToPtr } else { Opcode::BitCast }, part, ty))
+        Some(self.cast(
+            if ty == Type::PTR {
+                Opcode::IntToPtr
+            } else {
+                Opcode::BitCast
+            },
+            part,
+            ty,
+        ))
     }
 
     pub(super) fn store(&mut self, store: Inst) -> Option<Value> {
@@ -166,17 +212,24 @@ impl Combiner<'_> {
             return None;
         }
         // A store of what was just loaded from there changes nothing.
-        let load = self.body.defined_by(value, Opcode::Load).filter(|&it| self.body.operand(it, 0) == address)?;
+        let load = self
+            .body
+            .defined_by(value, Opcode::Load)
+            .filter(|&it| self.body.operand(it, 0) == address)?;
         let history = self.history.as_mut()?;
         let location = history.aliases.accessed(self.body, store);
         let location = history.aliases.location(self.body, address, location.size);
-        let is_same = is_plain_access(self.body, load) && history.holds_result_of(self.body, load, location);
+        let is_same =
+            is_plain_access(self.body, load) && history.holds_result_of(self.body, load, location);
         if is_same { self.erase(store) } else { None }
     }
 
     pub(super) fn bulk(&mut self, inst: Inst, bulk: Bulk) -> Option<Value> {
         let len = self.unsigned(bulk.len);
-        if len == Some(0) || bulk.target == bulk.source || self.module.is_undefined(bulk.source) && !bulk.is_copy() {
+        if len == Some(0)
+            || bulk.target == bulk.source
+            || self.module.is_undefined(bulk.source) && !bulk.is_copy()
+        {
             return self.erase(inst);
         }
         // In managed code the bytes may be a reference, which must not pass through an integer.
@@ -187,34 +240,70 @@ impl Combiner<'_> {
                 true => self.build(Opcode::Load, ty, &[bulk.source], detail, Flags::empty()),
                 false => Bulk::filling(self.module, bulk.source, ty)?,
             };
-            self.build(Opcode::Store, Type::VOID, &[value, bulk.target], detail, Flags::empty());
+            self.build(
+                Opcode::Store,
+                Type::VOID,
+                &[value, bulk.target],
+                detail,
+                Flags::empty(),
+            );
             return self.erase(inst);
         }
         let history = self.history.as_mut().filter(|_| bulk.is_copy())?;
-        let [target, source] = [bulk.target, bulk.source].map(|it| history.aliases.location(self.body, it, len));
+        let [target, source] =
+            [bulk.target, bulk.source].map(|it| history.aliases.location(self.body, it, len));
         let may_overlap = history.aliases.may_alias(self.body, &target, &source);
         if bulk.intrinsic == Intrinsic::Memmove && (!may_overlap || source.is_read_only()) {
-            return self.replace_bulk(inst, Bulk { intrinsic: Intrinsic::Memcpy, ..bulk });
+            return self.replace_bulk(
+                inst,
+                Bulk {
+                    intrinsic: Intrinsic::Memcpy,
+                    ..bulk
+                },
+            );
         }
-        let Source::Access { event, inst: writer, offset } = history.writer_of(self.body, source)? else {
+        let Source::Access {
+            event,
+            inst: writer,
+            offset,
+        } = history.writer_of(self.body, source)?
+        else {
             return None;
         };
         let Some(earlier) = Bulk::of(self.module, self.body, writer) else {
-            let is_fresh = self.module.intrinsic(self.body, writer) == Some(Intrinsic::LifetimeStart);
+            let is_fresh =
+                self.module.intrinsic(self.body, writer) == Some(Intrinsic::LifetimeStart);
             return if is_fresh { self.erase(inst) } else { None };
         };
         if !earlier.is_copy() {
-            return self.replace_bulk(inst, Bulk { target: bulk.target, len: bulk.len, ..earlier });
+            return self.replace_bulk(
+                inst,
+                Bulk {
+                    target: bulk.target,
+                    len: bulk.len,
+                    ..earlier
+                },
+            );
         }
         let mut origin = history.aliases.location(self.body, earlier.source, len);
         origin.offset = origin.offset.wrapping_add(offset as i64);
-        let is_same = split_offset(self.module, self.body, bulk.target) == (origin.base, origin.offset);
-        let intrinsic = match history.aliases.may_alias(self.body, &target, &origin) && !origin.is_read_only() {
+        let is_same =
+            split_offset(self.module, self.body, bulk.target) == (origin.base, origin.offset);
+        let intrinsic = match history.aliases.may_alias(self.body, &target, &origin)
+            && !origin.is_read_only()
+        {
             true => (is_same || len? <= MAX_INLINE_MOVE).then_some(Intrinsic::Memmove)?,
             false => Intrinsic::Memcpy,
         };
         let source = self.copied_from(&earlier, event, offset, &source)?;
-        self.replace_bulk(inst, Bulk { intrinsic, source, ..bulk })
+        self.replace_bulk(
+            inst,
+            Bulk {
+                intrinsic,
+                source,
+                ..bulk
+            },
+        )
     }
 
     fn replace_bulk(&mut self, old: Inst, bulk: Bulk) -> Option<Value> {

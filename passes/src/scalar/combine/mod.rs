@@ -22,7 +22,8 @@ mod numbering;
 
 use sheaf_core::analysis::{Cfg, Dominators, use_counts};
 use sheaf_core::ir::{
-    Block, Body, Detail, Flags, Inst, Module, Opcode, OpcodeTraits, Position, Predicate, Type, Value,
+    Block, Body, Detail, Flags, Inst, Module, Opcode, OpcodeTraits, Position, Predicate, Type,
+    Value,
 };
 use sheaf_core::store::Column;
 use smallvec::SmallVec;
@@ -120,7 +121,11 @@ impl Combiner<'_> {
         self.substitute_constants(inst);
         // A rule that changes the instruction in place returns it, and the rules are tried again.
         let mut result = Some(inst.into());
-        for _ in 0..if self.depth < MAX_DEPTH { MAX_ROUNDS } else { 0 } {
+        for _ in 0..if self.depth < MAX_DEPTH {
+            MAX_ROUNDS
+        } else {
+            0
+        } {
             result = self.rewrite(inst);
             if result != Some(inst.into()) {
                 break;
@@ -279,7 +284,9 @@ impl Combiner<'_> {
     /// The other operand of `value`, if it is an `opcode` with the operand `one`.
     fn partner(&self, value: Value, opcode: Opcode, one: Value) -> Option<Value> {
         let [left, right] = self.parts(value, opcode)?;
-        (left == one).then_some(right).or((right == one).then_some(left))
+        (left == one)
+            .then_some(right)
+            .or((right == one).then_some(left))
     }
 
     /// The operand of a bitwise `not`.
@@ -295,7 +302,9 @@ impl Combiner<'_> {
     }
 
     fn flags_of(&self, value: Value) -> Flags {
-        value.as_inst().map_or(Flags::empty(), |it| self.body.flags(it))
+        value
+            .as_inst()
+            .map_or(Flags::empty(), |it| self.body.flags(it))
     }
 
     /// The bits of an integer that may be set.
@@ -351,7 +360,13 @@ impl Combiner<'_> {
     }
 
     fn flagged(&mut self, opcode: Opcode, flags: Flags, left: Value, right: Value) -> Value {
-        self.build(opcode, self.type_of(left), &[left, right], Detail::None, flags)
+        self.build(
+            opcode,
+            self.type_of(left),
+            &[left, right],
+            Detail::None,
+            flags,
+        )
     }
 
     fn binary_with(&mut self, opcode: Opcode, left: Value, right: i64) -> Value {
@@ -370,7 +385,13 @@ impl Combiner<'_> {
     /// Of scalars.
     fn compare(&mut self, predicate: Predicate, left: Value, right: Value) -> Value {
         let detail = Detail::Compare(predicate);
-        self.build(Opcode::ICmp, Type::I1, &[left, right], detail, Flags::empty())
+        self.build(
+            Opcode::ICmp,
+            Type::I1,
+            &[left, right],
+            detail,
+            Flags::empty(),
+        )
     }
 
     fn compare_with(&mut self, predicate: Predicate, left: Value, right: i64) -> Value {

@@ -16,7 +16,10 @@ pub(super) struct Numbering(FxHashMap<u64, Inst>);
 
 impl Numbering {
     pub(super) fn new(body: &Body) -> Self {
-        Self(FxHashMap::with_capacity_and_hasher(body.inst_bound() / 4, FxBuildHasher))
+        Self(FxHashMap::with_capacity_and_hasher(
+            body.inst_bound() / 4,
+            FxBuildHasher,
+        ))
     }
 }
 
@@ -31,7 +34,11 @@ impl Combiner<'_> {
         if !is_repeatable {
             return None;
         }
-        let entry = self.numbering.0.entry(hash(self.body, inst)).or_insert(inst);
+        let entry = self
+            .numbering
+            .0
+            .entry(hash(self.body, inst))
+            .or_insert(inst);
         let earlier = std::mem::replace(entry, inst);
         let home = self.body.block_of(earlier)?;
         let is_available = match opcode {
@@ -43,7 +50,10 @@ impl Combiner<'_> {
         }
         // Facts were drawn from an integer operation's flags, so those cannot be taken back.
         let excess = self.body.flags(earlier) & Flags::PROMISES & !self.body.flags(inst);
-        if !excess.is_empty() && self.module.types.is_int(self.body.ty(inst)) && opcode != Opcode::ICmp {
+        if !excess.is_empty()
+            && self.module.types.is_int(self.body.ty(inst))
+            && opcode != Opcode::ICmp
+        {
             return None;
         }
         self.body.flags_mut(earlier).remove(excess);

@@ -88,7 +88,9 @@ fn jump_target(body: &Body, block: Block) -> Option<Block> {
 
 /// Whether an edge comes back to the block.
 fn is_cycle_entry(cfg: &Cfg, block: Block) -> bool {
-    cfg.predecessors(block).iter().any(|&from| cfg.rank(from) >= cfg.rank(block))
+    cfg.predecessors(block)
+        .iter()
+        .any(|&from| cfg.rank(from) >= cfg.rank(block))
 }
 
 struct Flow<'a> {
@@ -107,7 +109,9 @@ impl Flow<'_> {
         let mut is_reshaped = false;
         let mut outdated = BitSet::default();
         for &block in &cfg.order()[1..] {
-            if !outdated.contains(block) && let Some(target) = self.bypass(cfg, block) {
+            if !outdated.contains(block)
+                && let Some(target) = self.bypass(cfg, block)
+            {
                 outdated.insert(target);
                 is_reshaped = true;
             }
@@ -122,19 +126,25 @@ impl Flow<'_> {
             }
         }
         if !self.merged_into.is_empty() {
-            cfg.order().iter().for_each(|&block| self.update_phis(block));
+            cfg.order()
+                .iter()
+                .for_each(|&block| self.update_phis(block));
         }
         is_reshaped
     }
 
     fn update_phis(&mut self, block: Block) {
-        self.body.edit_phis(block, |body, phi| rename_blocks(body, phi, &mut self.merged_into));
+        self.body.edit_phis(block, |body, phi| {
+            rename_blocks(body, phi, &mut self.merged_into)
+        });
     }
 
     fn merge_successor(&mut self, block: Block) -> Option<()> {
-        let next = jump_target(self.body, block).filter(|&it| self.edges[it] == 1 && !self.labelled.contains(it))?;
+        let next = jump_target(self.body, block)
+            .filter(|&it| self.edges[it] == 1 && !self.labelled.contains(it))?;
         let jump = self.body.terminator(block);
-        self.body.edit_phis(next, |body, phi| body.replace(phi, body.operand(phi, 0)));
+        self.body
+            .edit_phis(next, |body, phi| body.replace(phi, body.operand(phi, 0)));
         while let Some(inst) = self.body.first_inst(next) {
             self.body.place(inst, Position::End(block));
         }
@@ -149,8 +159,13 @@ impl Flow<'_> {
         let body = &mut *self.body;
         let target = jump_target(body, block)?;
         let sources = cfg.predecessors(block);
-        let is_empty = body.after_phis(block) == Position::Before(body.terminator(block)) && body.landing_pad(block).is_none();
-        if !is_empty || self.edges[target] == 1 || self.edges[target] + sources.len() > MAX_EDITED_EDGES || self.labelled.contains(block) {
+        let is_empty = body.after_phis(block) == Position::Before(body.terminator(block))
+            && body.landing_pad(block).is_none();
+        if !is_empty
+            || self.edges[target] == 1
+            || self.edges[target] + sources.len() > MAX_EDITED_EDGES
+            || self.labelled.contains(block)
+        {
             return None;
         }
         // A loop keeps its one way in and its one way back. And a block that leads to no loop
@@ -161,11 +176,19 @@ impl Flow<'_> {
         }
         let entry = |body: &Body, phi, source| {
             let value = body.resolve(body.incoming_from(phi, block).expect("an entry per edge"));
-            let own = body.defined_by(value, Opcode::Phi).filter(|&it| body.block_of(it) == Some(block));
-            body.resolve(own.and_then(|it| body.incoming_from(it, source)).unwrap_or(value))
+            let own = body
+                .defined_by(value, Opcode::Phi)
+                .filter(|&it| body.block_of(it) == Some(block));
+            body.resolve(
+                own.and_then(|it| body.incoming_from(it, source))
+                    .unwrap_or(value),
+            )
         };
         let can_move = |&source: &Block| {
-            let agrees = |phi| body.incoming_from(phi, source).is_none_or(|it| body.resolve(it) == entry(body, phi, source));
+            let agrees = |phi| {
+                body.incoming_from(phi, source)
+                    .is_none_or(|it| body.resolve(it) == entry(body, phi, source))
+            };
             edit::may_redirect(body, source)
                 && body.operands(body.terminator(source)).len() <= 2 * MAX_EDITED_EDGES
                 && body.phis(target).all(agrees)
@@ -174,7 +197,9 @@ impl Flow<'_> {
             return None;
         }
         body.edit_phis(target, |body, phi| {
-            let entries = sources.iter().flat_map(|&it| [entry(body, phi, it), it.into()]);
+            let entries = sources
+                .iter()
+                .flat_map(|&it| [entry(body, phi, it), it.into()]);
             let entries: SmallVec<[Value; 8]> = entries.collect();
             body.retain_incoming(phi, |_, from| from != block);
             body.extend_operands(phi, &entries);

@@ -15,7 +15,9 @@ const PREDICTABLE_RATIO: u64 = 50;
 
 impl Flow<'_> {
     pub(super) fn form_selects(&mut self, head: Block) -> Option<()> {
-        let branch = self.body.defined_by(self.body.terminator(head).into(), Opcode::Branch)?;
+        let branch = self
+            .body
+            .defined_by(self.body.terminator(head).into(), Opcode::Branch)?;
         let [condition, if_true, if_false] = self.body.leading(branch);
         let (if_true, if_false) = (if_true.as_block()?, if_false.as_block()?);
         // Each side is the block from which it enters the join.
@@ -29,9 +31,15 @@ impl Flow<'_> {
             return None;
         }
         let arms = || sides.into_iter().filter(|&it| it != head);
-        let insts = arms().flat_map(|arm| self.body.insts(arm).filter(|&it| self.body.opcode(it) != Opcode::Jump));
+        let insts = arms().flat_map(|arm| {
+            self.body
+                .insts(arm)
+                .filter(|&it| self.body.opcode(it) != Opcode::Jump)
+        });
         let insts: SmallVec<[Inst; 8]> = insts.take(BUDGET + 1).collect();
-        insts.iter().for_each(|&inst| self.body.resolve_operands(inst));
+        insts
+            .iter()
+            .for_each(|&inst| self.body.resolve_operands(inst));
         if insts.len() > BUDGET || !insts.iter().all(|&it| self.is_cheap(it)) {
             return None;
         }
@@ -39,14 +47,21 @@ impl Flow<'_> {
         let (module, body) = (self.module, &mut *self.body);
         let mut choices = SmallVec::<[_; 4]>::new();
         for phi in body.phis(join) {
-            let values = sides.map(|it| body.resolve(body.incoming_from(phi, it).expect("an entry per edge")));
+            let values = sides
+                .map(|it| body.resolve(body.incoming_from(phi, it).expect("an entry per edge")));
             if values[0] == values[1] {
                 continue;
             }
             // Jump threading does better with a constant that decides where the join goes.
-            let may_decide = self.edges[join] > 2 || body.ty(phi) == Type::I1 && body.opcode(body.terminator(join)) == Opcode::Branch && body.operand(body.terminator(join), 0) == phi.into();
+            let may_decide = self.edges[join] > 2
+                || body.ty(phi) == Type::I1
+                    && body.opcode(body.terminator(join)) == Opcode::Branch
+                    && body.operand(body.terminator(join), 0) == phi.into();
             let is_number = body.ty(phi) <= Type::PTR1;
-            if !is_number || may_decide && values.iter().any(|it| it.is_constant()) || insts.len() + choices.len() >= BUDGET {
+            if !is_number
+                || may_decide && values.iter().any(|it| it.is_constant())
+                || insts.len() + choices.len() >= BUDGET
+            {
                 return None;
             }
             choices.push((phi, values));
@@ -65,7 +80,10 @@ impl Flow<'_> {
         }
         for (phi, [if_true, if_false]) in choices {
             let chosen = Builder::before(module, body, branch).select(condition, if_true, if_false);
-            let index = body.incoming(phi).position(|it| it.1 == sides[0]).expect("an entry per edge");
+            let index = body
+                .incoming(phi)
+                .position(|it| it.1 == sides[0])
+                .expect("an entry per edge");
             body.operands_mut(phi)[2 * index] = chosen;
         }
         body.remove_phi_edge(join, sides[1]);
@@ -78,7 +96,8 @@ impl Flow<'_> {
 
     /// Where a block goes, if it has one way in and one way out.
     fn arm_target(&self, block: Block) -> Option<Block> {
-        jump_target(self.body, block).filter(|_| self.edges[block] == 1 && !self.labelled.contains(block))
+        jump_target(self.body, block)
+            .filter(|_| self.edges[block] == 1 && !self.labelled.contains(block))
     }
 
     fn is_cheap(&self, inst: Inst) -> bool {

@@ -1,6 +1,9 @@
 //! Simplifies terminators by what they and their targets are. Phis are left stale.
 
-use sheaf_core::ir::{AttributeKind, Block, Body, Builder, Flags, Inst, Intrinsic, Module, Name, Opcode, Predicate, Type, Value};
+use sheaf_core::ir::{
+    AttributeKind, Block, Body, Builder, Flags, Inst, Intrinsic, Module, Name, Opcode, Predicate,
+    Type, Value,
+};
 use smallvec::SmallVec;
 
 use crate::edit;
@@ -13,17 +16,24 @@ pub(super) fn end_at_dead_ends(module: &Module, body: &mut Body) {
             Opcode::Invoke => {
                 let [_, pad] = body.invoke_targets(inst);
                 let is_statepoint = body.ty(inst) == Type::TOKEN;
-                if !is_statepoint && (!module.may_unwind(body, inst) || is_idle_pad(module, body, pad).is_some()) {
+                if !is_statepoint
+                    && (!module.may_unwind(body, inst) || is_idle_pad(module, body, pad).is_some())
+                {
                     edit::invoke_to_call(body, inst);
                 }
             }
             Opcode::Call => {
                 let next = body.next_inst(inst).expect("a terminator follows");
                 match module.intrinsic(body, inst) {
-                    Some(Intrinsic::Assume) if body.operand(inst, 1) == Value::FALSE => edit::end_with_unreachable(body, inst),
+                    Some(Intrinsic::Assume) if body.operand(inst, 1) == Value::FALSE => {
+                        edit::end_with_unreachable(body, inst)
+                    }
                     None if body.opcode(next) != Opcode::Unreachable
                         && !body.flags(inst).contains(Flags::MUSTTAIL)
-                        && module.call_has(body, inst, AttributeKind::NoReturn) => edit::end_with_unreachable(body, next),
+                        && module.call_has(body, inst, AttributeKind::NoReturn) =>
+                    {
+                        edit::end_with_unreachable(body, next)
+                    }
                     _ => {}
                 }
             }
@@ -35,7 +45,9 @@ pub(super) fn end_at_dead_ends(module: &Module, body: &mut Body) {
 /// `Some` if a landing pad catches nothing, and only sends the exception on.
 fn is_idle_pad(module: &Module, body: &Body, mut block: Block) -> Option<()> {
     const MAX_STEPS: usize = 32;
-    let pad = body.landing_pad(block).filter(|&it| body.operands(it).is_empty())?;
+    let pad = body
+        .landing_pad(block)
+        .filter(|&it| body.operands(it).is_empty())?;
     // The exception, and the values that hold its pointer.
     let mut holders = SmallVec::<[Value; 8]>::from_slice(&[pad.into()]);
     let (mut inst, mut from) = (pad, block);
@@ -48,9 +60,13 @@ fn is_idle_pad(module: &Module, body: &Body, mut block: Block) -> Option<()> {
         let is_first = |index| module.is_zero(index);
         let source = match (body.opcode(inst), body.operands(inst)) {
             (Opcode::Resume, &[exception]) => return holders.contains(&exception).then_some(()),
-            (Opcode::Phi, operands) if operands.len() <= 8 * MAX_STEPS => body.incoming_from(inst, from),
+            (Opcode::Phi, operands) if operands.len() <= 8 * MAX_STEPS => {
+                body.incoming_from(inst, from)
+            }
             (Opcode::ExtractValue, &[whole, index]) => Some(whole).filter(|_| is_first(index)),
-            (Opcode::InsertValue, &[rest, member, index]) => Some(if is_first(index) { member } else { rest }),
+            (Opcode::InsertValue, &[rest, member, index]) => {
+                Some(if is_first(index) { member } else { rest })
+            }
             _ if module.intrinsic(body, inst) == Some(Intrinsic::LifetimeEnd) => None,
             _ => return None,
         };
@@ -75,21 +91,35 @@ pub(super) fn fold(module: &Module, body: &mut Body) {
         if body.opcode(end) == Opcode::Switch {
             fold_switch(module, body, end);
         }
-        if let (Opcode::Branch, &[condition, if_true, if_false]) = (body.opcode(end), body.operands(end)) {
+        if let (Opcode::Branch, &[condition, if_true, if_false]) =
+            (body.opcode(end), body.operands(end))
+        {
             let target = match condition {
                 Value::FALSE => Some(if_false),
-                _ if condition == Value::TRUE || if_true == if_false || is_dead_end(body, if_false) => Some(if_true),
+                _ if condition == Value::TRUE
+                    || if_true == if_false
+                    || is_dead_end(body, if_false) =>
+                {
+                    Some(if_true)
+                }
                 _ => is_dead_end(body, if_true).then_some(if_false),
             };
             if let Some(target) = target.and_then(Value::as_block) {
                 edit::make_jump(body, end, target);
             }
         }
-        if body.opcode(end) == Opcode::Unreachable || body.opcode(end) == Opcode::Jump && is_dead_end(body, body.operand(end, 0)) {
+        if body.opcode(end) == Opcode::Unreachable
+            || body.opcode(end) == Opcode::Jump && is_dead_end(body, body.operand(end, 0))
+        {
             let leads_there = |&inst: &Inst| {
-                !matches!(body.opcode(inst), Opcode::LandingPad | Opcode::Phi) && module.always_continues(body, inst)
+                !matches!(body.opcode(inst), Opcode::LandingPad | Opcode::Phi)
+                    && module.always_continues(body, inst)
             };
-            let first = body.insts_backwards(block).take_while(leads_there).last().unwrap_or(end);
+            let first = body
+                .insts_backwards(block)
+                .take_while(leads_there)
+                .last()
+                .unwrap_or(end);
             if body.opcode(first) != Opcode::Unreachable {
                 edit::end_with_unreachable(body, first);
             }
@@ -111,7 +141,8 @@ fn fold_switch(module: &Module, body: &mut Body, switch: Inst) {
         edit::make_case_default(module, body, switch, count - 1);
     }
     let default = body.operand(switch, 1);
-    let is_needed = |(_, target): (Value, Block)| default != target.into() && !is_dead_end(body, target.into());
+    let is_needed =
+        |(_, target): (Value, Block)| default != target.into() && !is_dead_end(body, target.into());
     if !body.cases(switch).all(is_needed) {
         let keep: Vec<bool> = body.cases(switch).map(is_needed).collect();
         edit::retain_cases(module, body, switch, |index| keep[index]);
@@ -120,16 +151,26 @@ fn fold_switch(module: &Module, body: &mut Body, switch: Inst) {
         return edit::make_jump(body, switch, default.as_block().expect("a block"));
     };
     let weights = module.branch_weights(body, switch).map(Vec::from_iter);
-    let condition = match (body.cases(switch).len(), one_range(module, body, switch)) {
+    let count = body.cases(switch).len();
+    let condition = match (count, one_range(module, body, switch)) {
         (1, _) => Builder::before(module, body, switch).compare(Predicate::Eq, value, first),
-        (count, Some(low)) => {
+        (_, Some(low)) => {
             let mut builder = Builder::before(module, body, switch);
             let offset = builder.binary_with(Opcode::Sub, value, low);
-            builder.compare(Predicate::Ule, offset, module.int(builder.type_of(value), count as i64 - 1))
+            builder.compare(
+                Predicate::Ule,
+                offset,
+                module.int(builder.type_of(value), count as i64 - 1),
+            )
         }
         _ => return,
     };
-    body.rewrite(switch, Opcode::Branch, Type::VOID, &[condition, target.into(), default]);
+    body.rewrite(
+        switch,
+        Opcode::Branch,
+        Type::VOID,
+        &[condition, target.into(), default],
+    );
     body.retain_attachments(switch, |it| it.kind != Name::PROF);
     if let Some([default, cases @ ..]) = weights.as_deref() {
         edit::set_branch_weights(module, body, switch, &[cases.iter().sum(), *default]);
@@ -139,9 +180,11 @@ fn fold_switch(module: &Module, body: &mut Body, switch: Inst) {
 /// The least case, if all cases are consecutive and have one target.
 fn one_range(module: &Module, body: &Body, switch: Inst) -> Option<i64> {
     let (_, target) = body.cases(switch).next()?;
-    let (low, high) = body.cases(switch).try_fold((i64::MAX, i64::MIN), |(low, high), case| {
-        let number = module.as_int(case.0).filter(|_| case.1 == target)?;
-        Some((low.min(number), high.max(number)))
-    })?;
+    let (low, high) = body
+        .cases(switch)
+        .try_fold((i64::MAX, i64::MIN), |(low, high), case| {
+            let number = module.as_int(case.0).filter(|_| case.1 == target)?;
+            Some((low.min(number), high.max(number)))
+        })?;
     (high.abs_diff(low) < body.cases(switch).len() as u64).then_some(low)
 }

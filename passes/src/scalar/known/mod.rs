@@ -157,7 +157,12 @@ impl Known {
     pub fn with_bits(self, zeros: u64, ones: u64) -> Self {
         let mask = low_mask(self.bits);
         let (zeros, ones) = (self.zeros | zeros & mask, self.ones | ones & mask);
-        Self { zeros, ones, ..self }.tightened()
+        Self {
+            zeros,
+            ones,
+            ..self
+        }
+        .tightened()
     }
 
     /// The values of `self` that stand in the relation `predicate` to one of `other`.
@@ -220,7 +225,10 @@ impl Known {
     /// The result of an integer operation, and those of `nuw` and `nsw` that it surely deserves.
     pub fn binary(&self, opcode: Opcode, flags: Flags, other: &Self) -> (Self, Flags) {
         let (bits, mut result) = (self.bits, Self::any(self.bits));
-        let amount = other.constant().and(Some(other.umin)).filter(|&it| it < bits.into());
+        let amount = other
+            .constant()
+            .and(Some(other.umin))
+            .filter(|&it| it < bits.into());
         let (zeros, ones) = match (opcode, amount) {
             (Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl, _) => {
                 return self.arithmetic(opcode, flags, other);
@@ -317,7 +325,10 @@ impl Known {
         }
         [result.umin, result.umax] = bounds[0].map(|it| it as u64);
         [result.smin, result.smax] = bounds[1].map(|it| it as i64);
-        (result.with_bits(low_mask(zeros) | shifted_zeros, ones), deserved)
+        (
+            result.with_bits(low_mask(zeros) | shifted_zeros, ones),
+            deserved,
+        )
     }
 }
 
@@ -330,7 +341,9 @@ mod tests {
 
     /// Wrapping intervals of 4-bit numbers, some with a known low bit, each with its members.
     fn sets() -> Vec<(Known, Vec<Int>)> {
-        let bounds = (0..16).step_by(3).flat_map(|low| [0, 1, 4, 9].map(|len| (low, low + len)));
+        let bounds = (0..16)
+            .step_by(3)
+            .flat_map(|low| [0, 1, 4, 9].map(|len| (low, low + len)));
         let sets = bounds.flat_map(|(low, high)| {
             let known = Known::between(BITS, low, high);
             [known, known.with_bits(1, 0)]
@@ -356,11 +369,16 @@ mod tests {
     #[test]
     fn results_hold_every_true_result() {
         use Opcode::*;
-        for opcode in [Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor] {
+        for opcode in [
+            Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor,
+        ] {
             for_each_pair(|left, right, a, b| {
                 let (known, flags) = left.binary(opcode, Flags::empty(), right);
                 let result = a.binary(opcode, b);
-                assert!(result.is_none_or(|it| known.admits(it.signed() as i64)), "{opcode:?}");
+                assert!(
+                    result.is_none_or(|it| known.admits(it.signed() as i64)),
+                    "{opcode:?}"
+                );
                 if matches!(opcode, Add | Sub | Mul) {
                     assert!(!(flags.contains(Flags::NUW) && a.overflowing(opcode, false, b).1));
                     assert!(!(flags.contains(Flags::NSW) && a.overflowing(opcode, true, b).1));

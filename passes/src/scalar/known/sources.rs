@@ -1,6 +1,8 @@
 //! What constants, attributes and metadata say of a value.
 
-use sheaf_core::ir::{Attribute, AttributeKind, AttributeSet, Body, Inst, Module, Name, Opcode, Type, Value};
+use sheaf_core::ir::{
+    Attribute, AttributeKind, AttributeSet, Body, Inst, Module, Name, Opcode, Type, Value,
+};
 use sheaf_core::store::Handle;
 
 use super::Known;
@@ -17,7 +19,10 @@ impl Known {
     }
 
     pub fn not_null() -> Self {
-        Self { umin: 1, ..Self::any(64) }
+        Self {
+            umin: 1,
+            ..Self::any(64)
+        }
     }
 
     #[inline]
@@ -48,11 +53,15 @@ impl Known {
         };
         match body.opcode(inst) {
             Opcode::Alloca if ty == Type::PTR => Some(Self::not_null()),
-            Opcode::Parameter => promised(attributes[module.function(body.function()).attributes].parameter(inst.index())),
+            Opcode::Parameter => promised(
+                attributes[module.function(body.function()).attributes].parameter(inst.index()),
+            ),
             Opcode::Load => Self::annotated(module, body, inst),
             Opcode::Call | Opcode::Invoke => {
                 let mut lists = module.call_attributes(body, inst).into_iter();
-                lists.find_map(|list| promised(attributes[list].result)).or_else(|| Self::annotated(module, body, inst))
+                lists
+                    .find_map(|list| promised(attributes[list].result))
+                    .or_else(|| Self::annotated(module, body, inst))
             }
             _ => None,
         }
@@ -60,7 +69,11 @@ impl Known {
 
     fn range(module: &Module, low: Value, end: Value) -> Option<Self> {
         let bits = Self::width(module, module.constant_type(low))?;
-        Some(Self::between(bits, module.as_unsigned(low)?, module.as_unsigned(end)?.wrapping_sub(1)))
+        Some(Self::between(
+            bits,
+            module.as_unsigned(low)?,
+            module.as_unsigned(end)?.wrapping_sub(1),
+        ))
     }
 
     fn annotated(module: &Module, body: &Body, inst: Inst) -> Option<Self> {
@@ -68,9 +81,19 @@ impl Known {
         body.attachments(inst).iter().find_map(|it| match it.kind {
             Name::NONNULL => Some(Self::not_null()),
             Name::RANGE => {
-                let mut ranges = metadata.members(it.node).as_chunks().0.iter().map(|&[low, end]| {
-                    Self::range(module, metadata.as_constant(low?)?, metadata.as_constant(end?)?)
-                });
+                let mut ranges =
+                    metadata
+                        .members(it.node)
+                        .as_chunks()
+                        .0
+                        .iter()
+                        .map(|&[low, end]| {
+                            Self::range(
+                                module,
+                                metadata.as_constant(low?)?,
+                                metadata.as_constant(end?)?,
+                            )
+                        });
                 let first = ranges.next()??;
                 ranges.try_fold(first, |all, range| Some(all.union(&range?)))
             }
