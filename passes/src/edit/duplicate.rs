@@ -56,6 +56,7 @@ pub struct Duplicator {
     region: Vec<Block>,
     /// Every original that gives a value, with each of its copies.
     pairs: Vec<(Inst, Inst)>,
+    copied: BitSet<Block>,
     is_changed: bool,
 }
 
@@ -74,6 +75,7 @@ impl Duplicator {
             body.place_block(copy, Some(head));
             body.set_block_name(copy, body.block_name(block));
             self.block_copies.set(block, Some(copy));
+            self.copied.insert(block);
             let mut next = body.first_inst(block);
             while let Some(inst) = next {
                 next = body.next_inst(inst);
@@ -120,6 +122,11 @@ impl Duplicator {
 
     pub fn copy_of_block(&self, block: Block) -> Block {
         self.block_copies.get(block).unwrap_or(block)
+    }
+
+    /// Whether the instructions of `block` also stand for copies of them.
+    pub fn was_copied(&self, block: Block) -> bool {
+        self.copied.contains(block)
     }
 
     fn forget_region(&mut self, body: &Body) {

@@ -80,8 +80,7 @@ impl Threader<'_> {
             .filter(|&it| body.block_of(it) == Some(block));
         let mut plans = SmallVec::<[(Option<Block>, Block); 8]>::new();
         for &source in sources.iter().filter(|&&it| edit::may_redirect(body, it)) {
-            let known =
-                Edge::new(self.module, body, cfg, source, block).known(condition, MAX_DEPTH, true);
+            let known = Edge::new(self, body, source, block).known(condition, MAX_DEPTH, true);
             let target = known.and_then(|it| target(self.module, body, end, &it));
             // A comparison that is branched on where it is made needs no register.
             let is_comparison = |phi| {
@@ -165,16 +164,24 @@ fn target(module: &Module, body: &Body, end: Inst, known: &Known) -> Option<Bloc
 struct Edge<'a> {
     module: &'a Module,
     body: &'a Body,
+    duplicator: &'a Duplicator,
     from: Block,
     to: Block,
     facts: SmallVec<[(Value, Known); 4]>,
 }
 
 impl<'a> Edge<'a> {
-    fn new(module: &'a Module, body: &'a Body, cfg: &Cfg, from: Block, to: Block) -> Self {
+    fn new(threader: &'a Threader<'_>, body: &'a Body, from: Block, to: Block) -> Self {
+        let Threader {
+            module,
+            cfg,
+            duplicator,
+            ..
+        } = threader;
         let mut edge = Self {
             module,
             body,
+            duplicator,
             from,
             to,
             facts: SmallVec::new(),
@@ -260,6 +267,8 @@ impl<'a> Edge<'a> {
             Opcode::Phi if is_inside => {
                 self.known(body.incoming_from(inst, self.from)?, depth, false)
             }
+            // It has given some of its entries to its copies.
+            Opcode::Phi if self.duplicator.was_copied(body.block_of(inst)?) => None,
             Opcode::Phi if body.incoming(inst).len() <= 8 => {
                 let mut entries = body.incoming(inst).map(|entry| self.constant(entry.0));
                 let first = entries.next()??;
