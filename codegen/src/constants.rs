@@ -229,7 +229,13 @@ impl std::fmt::Display for Refusal {
 
 /// Encodes a constant of any sized type. `undef` and `poison` become zeros.
 pub fn encode(module: &Module, value: Value) -> Result<Data, Refusal> {
+    // Most constants are small, and growing them field by field would cost more than writing them.
+    const RESERVED_BYTES: u64 = 4096;
     let mut data = Data::default();
+    if !module.is_zero(value) {
+        let size = module.types.size(module.constant_type(value));
+        data.bytes.reserve_exact(size.min(RESERVED_BYTES) as usize);
+    }
     data.write(module, value, 0)?;
     Ok(data)
 }

@@ -326,8 +326,7 @@ fn add_symbol(
     if ours.kind == elf::STT_NOTYPE {
         ours.kind = theirs.st_type();
     }
-    if is_temporary {
-        // It is listed only if something refers to it.
+    if is_taken && is_temporary {
         ours.definition = definition;
     } else if definition != Definition::Undefined {
         layout.define(symbol, definition, theirs.st_type(), theirs.st_size(LE));

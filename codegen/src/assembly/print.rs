@@ -87,7 +87,6 @@ impl Names<'_> {
     /// The name that a directive defines.
     fn name(&self, symbol: Symbol) -> Vec<u8> {
         let info = &self.image.symbols[symbol];
-        let is_temporary = info.is_local() && info.name.starts_with(b".L");
         let name = match info.definition {
             Definition::At(section, _) if info.kind == elf::STT_SECTION => {
                 return format!(".Lsheaf.section.{}", section.index()).into();
@@ -95,7 +94,7 @@ impl Names<'_> {
             Definition::At(section, offset) if info.name.is_empty() => {
                 return format!(".Lsheaf.{}.{offset}", section.index()).into();
             }
-            _ if is_temporary && self.needs_name.contains(symbol) => {
+            _ if info.is_temporary() && self.needs_name.contains(symbol) => {
                 &[b".sheaf", &info.name[..]].concat()
             }
             _ => &info.name[..],

@@ -262,16 +262,14 @@ impl<'m> Layout<'m> {
             self.address((section, start + u64::from(offset)))
         };
         match target {
-            // Within its section the address needs no fixup, and elsewhere a local name reads better.
-            Target::Global(global) => match self.fixed_position(global).filter(|_| is_relative) {
-                Some(position)
-                    if position.0 == function.entry.0
-                        || !self.image.symbols[global.into()].is_local() =>
-                {
-                    self.address(position)
-                }
-                _ => (global.into(), 0),
-            },
+            Target::Global(global) => {
+                // Within its section the address needs no fixup. Elsewhere a local name reads better.
+                let symbol = &self.image.symbols[global.into()];
+                let is_nameless = !symbol.is_local() || symbol.is_temporary();
+                let position = self.fixed_position(global).filter(|_| is_relative);
+                (position.filter(|&(section, _)| is_nameless || section == function.entry.0))
+                    .map_or((global.into(), 0), |position| self.address(position))
+            }
             Target::Library(index) => (function.libraries[index as usize], 0),
             Target::Text(offset) => inside(function.entry, offset),
             Target::Pool(offset) => inside(function.pool, offset),

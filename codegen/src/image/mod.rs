@@ -25,6 +25,9 @@ pub(crate) use self::sections::Class;
 use crate::code::{RelocationKind, StackMaps};
 use crate::stackmap;
 
+/// Starts the name of a private global. Linkers leave such symbols out of their output.
+const PRIVATE_PREFIX: &[u8] = b".L";
+
 sheaf_core::handle! {
     pub(crate) struct Section;
     /// The first ones have the indices of the module's globals.
@@ -201,6 +204,10 @@ impl Fixup {
 impl SymbolInfo<'_> {
     pub fn is_local(&self) -> bool {
         self.binding == elf::STB_LOCAL
+    }
+
+    pub fn is_temporary(&self) -> bool {
+        self.is_local() && self.name.starts_with(PRIVATE_PREFIX)
     }
 }
 

@@ -7,11 +7,8 @@ use sheaf_core::ir::{Global, GlobalKind, Linkage, Metadata, Name, Visibility};
 use sheaf_core::store::{BitSet, Handle};
 use sheaf_core::{Error, Result};
 
-use super::{Definition, Layout, Section, Symbol, SymbolInfo};
+use super::{Definition, Layout, PRIVATE_PREFIX, Section, Symbol, SymbolInfo};
 use crate::constants::{self, Anchor, Symbolic};
-
-/// Starts the name of a private global. Linkers leave such symbols out of their output.
-const PRIVATE_PREFIX: &[u8] = b".L";
 
 impl From<Global> for Symbol {
     fn from(global: Global) -> Self {
@@ -99,7 +96,10 @@ impl<'m> Layout<'m> {
         if info.kind != elf::STT_TLS {
             info.kind = kind;
         }
-        self.image.defined.push(symbol);
+        // A temporary symbol is listed only if a fixup needs it.
+        if !info.is_temporary() {
+            self.image.defined.push(symbol);
+        }
     }
 
     /// The symbol that the linker knows as `name`, be it a global's or not.
@@ -158,20 +158,20 @@ impl<'m> Layout<'m> {
 
     /// Where `global` is, if it is sure to be there and may be reached without its symbol.
     pub(super) fn fixed_position(&self, global: Global) -> Option<(Section, u64)> {
-        let (symbol, info) = (
-            &self.image.symbols[global.into()],
-            &self.module.globals[global],
-        );
-        let (section, offset) = self.position(global.into())?;
+        let symbol = &self.image.symbols[global.into()];
         // A library's own references to an exported symbol must not go through that symbol.
-        let is_bound = self.is_for_library
-            && info.dso_local
-            && info.linkage == Linkage::External
-            && info.visibility == Visibility::Default
-            && self.image.sections[section].group.is_none();
-        let is_plain = symbol.kind != elf::STT_GNU_IFUNC
-            && !self.image.sections[section].class.has(elf::SHF_MERGE);
-        (is_plain && (symbol.is_local() || is_bound)).then_some((section, offset))
+        let is_bound = || {
+            let info = &self.module.globals[global];
+            info.dso_local
+                && info.linkage == Linkage::External
+                && info.visibility == Visibility::Default
+                && info.comdat.is_none()
+        };
+        self.position(global.into()).filter(|&(section, _)| {
+            (symbol.is_local() || self.is_for_library && is_bound())
+                && symbol.kind != elf::STT_GNU_IFUNC
+                && !self.image.sections[section].class.has(elf::SHF_MERGE)
+        })
     }
 
     pub(super) fn anchor_position(&self, anchor: Anchor) -> Option<(Section, u64)> {

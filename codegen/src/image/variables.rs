@@ -235,7 +235,9 @@ impl<'m> Layout<'m> {
         let fixed = match plus {
             Anchor::Label(function, label) => self.label_position(function, label),
             Anchor::Global(global) | Anchor::Callable(global) => {
-                value.minus.and_then(|_| self.fixed_position(global))
+                let needs_no_name =
+                    value.minus.is_some() || self.image.symbols[global.into()].is_temporary();
+                self.fixed_position(global).filter(|_| needs_no_name)
             }
         };
         let (Anchor::Global(global) | Anchor::Callable(global) | Anchor::Label(global, _)) = plus;

@@ -218,6 +218,16 @@ impl<'a> Selector<'a> {
                 ty,
             });
         }
+        for index in 0..items.len() {
+            // An input that is tied to an output in memory is that memory.
+            if let Choice::Tied(output) = items[index].choice
+                && items.get(output).is_some_and(|it| {
+                    it.choice == Choice::Memory && it.passed == items[index].passed
+                })
+            {
+                items[index].choice = Choice::Memory;
+            }
+        }
         match results.next() {
             Some(_) => Err(self.unsupported("an assembly output that takes several registers")),
             None => Ok(items),
@@ -267,7 +277,7 @@ impl<'a> Selector<'a> {
             Choice::Float(_) => matches!(ty, Type::FLOAT | Type::DOUBLE | Type::FP80).then_some(2),
             Choice::Flag(_) => (rule.is_output() && is_scalar && size <= 8).then_some(0),
             Choice::Address => (!rule.is_output() && is_scalar && size <= 8).then_some(2),
-            Choice::Tied(_) => (!rule.is_output() && is_scalar).then_some(0),
+            Choice::Tied(_) => (!rule.is_output() && (is_scalar || rule.is_indirect)).then_some(0),
         };
         let suitable = rule
             .choices
