@@ -105,10 +105,7 @@ fn translate(mut unit: Unit<'_>, options: &Options) -> Result<Vec<u8>, Faults> {
     let module = &mut unit.program.module;
     target::settle(module, options)?;
     target::add_function_attributes(module, &options.function_attributes);
-    // The first row of a name is the one that counts.
-    module
-        .strategies
-        .splice(..0, options.strategies.iter().cloned());
+    target::add_strategies(module, options)?;
 
     let run = Run::new(unit, options);
     let mut worker = Worker::new(options);

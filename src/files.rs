@@ -7,6 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use memmap2::{Mmap, MmapOptions};
+use sheaf_core::limits;
 
 use crate::Error;
 
@@ -34,18 +35,24 @@ pub(crate) fn is_standard_stream(path: &Path) -> bool {
 pub(crate) fn read(path: &Path) -> io::Result<Contents> {
     // Below this size a copy is cheaper than a mapping. Pipes have size 0.
     const MIN_MAPPED: u64 = 128 << 10;
-    let mut bytes = Vec::new();
     if is_standard_stream(path) {
-        io::stdin().lock().read_to_end(&mut bytes)?;
-        return Ok(Contents::Owned(bytes));
+        return copy(io::stdin().lock(), 0);
     }
-    let mut file = File::open(path)?;
-    if file.metadata()?.len() < MIN_MAPPED {
-        file.read_to_end(&mut bytes)?;
-        return Ok(Contents::Owned(bytes));
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    if size < MIN_MAPPED {
+        return copy(file, size as usize);
     }
     // SAFETY: like any compiler, Sheaf relies on nobody changing its input while it runs.
     unsafe { MmapOptions::new().populate().map(&file) }.map(Contents::Mapped)
+}
+
+/// Stops an endless stream one byte past the limit, which the readers then report.
+fn copy(stream: impl Read, expected_size: usize) -> io::Result<Contents> {
+    let mut bytes = Vec::with_capacity(expected_size + 1);
+    let mut stream = stream.take(limits::INPUT_BYTES as u64 + 1);
+    stream.read_to_end(&mut bytes)?;
+    Ok(Contents::Owned(bytes))
 }
 
 /// Writes a file whole or not at all: one that exists stays as it was if this fails.

@@ -35,6 +35,28 @@ pub(crate) fn settle(module: &mut Module, options: &Options) -> Result<()> {
     }
 }
 
+/// Refuses to make code for a collector that is not known: it would lack its stack maps.
+pub(crate) fn add_strategies(module: &mut Module, options: &Options) -> Result<()> {
+    // The first row of a name is the one that counts.
+    let added = options.strategies.iter().cloned();
+    module.strategies.splice(..0, added);
+    if !options.emit.is_code() && !options.pipeline.makes_safepoints() {
+        return Ok(());
+    }
+    for function in module.globals.defined_functions() {
+        if let (Some(gc), None) = (module.function(function).gc, module.strategy_of(function)) {
+            let (name, gc) = (module.display_global(function), module.names.text(gc));
+            let gc = gc.escape_debug();
+            let message = format!(
+                "in {name}: the strategy `gc \"{gc}\"` is not known; \
+                 describe it with --gc-strategy or `Options::strategies`"
+            );
+            return Err(Error::unsupported(module.globals[function].origin, message));
+        }
+    }
+    Ok(())
+}
+
 /// See [`Options::function_attributes`].
 pub(crate) fn add_function_attributes(module: &mut Module, added: &[(String, String)]) {
     for (key, text) in added {

@@ -48,6 +48,9 @@ pub struct TargetFlags {
     /// Which functions keep a frame pointer
     #[arg(long, value_name = "WHICH")]
     frame_pointer: Option<FramePointerFlag>,
+    /// Says what gc "NAME" means, as in vm,spaces=1+2,poll=vm.poll,deopt=vm.deopt,reserved=r15
+    #[arg(long, value_name = "STRATEGY", value_parser = super::strategy::parse)]
+    gc_strategy: Vec<sheaf::GcStrategy>,
     /// Which stack map sections to write
     #[arg(long, value_name = "FORMAT", default_value = "llvm")]
     stackmaps: StackMapFlag,
@@ -169,6 +172,7 @@ impl TargetFlags {
         ];
         let given = |(key, value): (&str, Option<&str>)| Some((key.into(), value?.into()));
         options.function_attributes = attributes.into_iter().filter_map(given).collect();
+        options.strategies = self.gc_strategy;
         options.triple = self.mtriple.filter(|triple| !triple.is_empty());
         Ok(())
     }

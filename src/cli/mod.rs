@@ -10,6 +10,7 @@ mod progress;
 mod run;
 mod session;
 mod stackmaps;
+mod strategy;
 mod verify;
 
 use std::ffi::OsString;

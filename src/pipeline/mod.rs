@@ -138,6 +138,10 @@ impl Pipeline {
         !self.makes_safepoints && self.steps.iter().all(is_idle)
     }
 
+    pub(crate) fn makes_safepoints(&self) -> bool {
+        self.makes_safepoints
+    }
+
     pub(crate) fn optimizes(&self) -> bool {
         self.optimizes
     }

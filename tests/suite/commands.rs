@@ -161,6 +161,22 @@ fn a_pass_can_be_switched_off() {
 }
 
 #[test]
+fn a_strategy_must_be_described() {
+    let text = r#"declare void @yield()
+        define void @vm.poll() { call void @yield() ret void }
+        define ptr addrspace(2) @f(ptr addrspace(2) %object) gc "vm" {
+          call void @yield()
+          ret ptr addrspace(2) %object
+        }"#;
+    let folder = Folder::with(&[("a.ll", text)]);
+    folder.refuses("compile a.ll", "in @f: the strategy `gc \"vm\"`");
+    folder.refuses("compile a.ll --gc-strategy vm,reserved=r16", "`r16`");
+    let flags = "--emit ir --gc-strategy vm,spaces=2+3,poll=vm.poll,reserved=r15";
+    let printed = folder.accepts(&format!("compile a.ll {flags}")).text();
+    assert!(printed.contains("gc.relocate.p2"), "{printed}");
+}
+
+#[test]
 fn a_failure_leaves_the_old_output_whole() {
     let folder = Folder::with(&[("bad.ll", BAD), ("a.ll", MAIN), ("out.o", "old")]);
     folder.refuses("compile bad.ll -o out.o", "bad.ll:2:11: error: ");
