@@ -258,8 +258,9 @@ impl<'a> Emitter<'a> {
                     self.edge_code(edge);
                 }
             }
-            if !self.block(block, placed.get(index + 1).copied()) {
-                self.write_stubs();
+            let next = placed.get(index + 1).copied();
+            if !self.block(block, next) {
+                self.write_stubs(next);
             }
         }
     }
@@ -447,11 +448,16 @@ impl<'a> Emitter<'a> {
         Label::new(self.blocks.len() + edge.index())
     }
 
-    fn write_stubs(&mut self) {
+    fn write_stubs(&mut self, next: Option<Block>) {
+        // One that leads to the next block goes last, and falls into it.
+        let leads_on = |&(_, edge): &(Block, Edge)| Some(self.function.edges[edge].target) == next;
+        if let Some(position) = self.pending_stubs.iter().position(leads_on) {
+            self.pending_stubs.swap(0, position);
+        }
         while let Some((source, edge)) = self.pending_stubs.pop() {
             self.relaxer.bind(self.stub_label(edge), &self.code.text);
             self.resume(!self.frameless.contains(source));
-            self.take(edge, None);
+            self.take(edge, next.filter(|_| self.pending_stubs.is_empty()));
         }
     }
 

@@ -39,7 +39,16 @@ impl Selector<'_> {
     pub(super) fn element_address(&mut self, gep: Inst) -> VReg {
         let mut offset = Offset::default();
         self.add_offset(gep, &mut offset);
-        let address = self.sum(self.body.operand(gep, 0), offset);
+        let pointer = self.body.operand(gep, 0);
+        if let (0, &[(index, scale)]) = (offset.constant, &offset.terms[..])
+            && (scale == 1 || scale > 8 && scale.is_power_of_two())
+            && self.foldable_load(pointer).is_some()
+        {
+            let index = self.extended(index, true, 8);
+            let (distance, start) = (self.multiply_by(8, index, scale as i64), self.input(pointer));
+            return self.binary(Op::Add.of(8), distance, start);
+        }
+        let address = self.sum(pointer, offset);
         self.materialize(address)
     }
 
@@ -128,7 +137,11 @@ impl Selector<'_> {
                 address = Address::of(self.materialize(address));
             }
             let index = self.extended(index, true, 8);
-            let shift = scale.trailing_zeros().min(3);
+            // A large power of two takes a shift anyway, and then a plain `add` may do.
+            let shift = match scale.is_power_of_two() && scale > 8 {
+                true => 0,
+                false => scale.trailing_zeros().min(3),
+            };
             let index = self.multiply_by(8, index, (scale as i64) >> shift);
             address = address.indexed(index, 1 << shift);
         }

@@ -175,30 +175,30 @@ impl Selector<'_> {
             (left, right, condition) = (right, left, condition.swapped());
         }
         let size = self.size_of(left);
-        let Some(immediate) = self.immediate(right) else {
+        let bound = self.integer(right).map(|bound| match (condition, bound) {
+            (Condition::Less, 0) => (Condition::Sign, 0),
+            (Condition::Greater, -1) | (Condition::GreaterOrEqual, 0) => (Condition::NoSign, 0),
+            // One less is zero, or has a shorter encoding.
+            (Condition::Less, 1 | 0x80 | 0x8000_0000) => (Condition::LessOrEqual, bound - 1),
+            (Condition::Below, 0x80 | 0x8000_0000) => (Condition::BelowOrEqual, bound - 1),
+            _ => (condition, bound),
+        });
+        let short = bound.and_then(|(condition, bound)| Some((condition, i32::try_from(bound).ok()?)));
+        let Some((condition, immediate)) = short else {
             let (left, right) = (self.register(left), self.input(right));
             self.pair(Op::Cmp.of(size), left, right);
             return condition;
         };
-        let against_zero = match (condition, immediate) {
-            (Condition::Less, 0) => Some(Condition::Sign),
-            (Condition::Greater, -1) | (Condition::GreaterOrEqual, 0) => Some(Condition::NoSign),
-            (Condition::Less, 1) => Some(Condition::LessOrEqual),
-            (_, 0) => Some(condition),
-            _ => None,
-        };
-        if let Some(condition) = against_zero.filter(|_| self.foldable_load(left).is_none()) {
-            return match self.foldable(left, Opcode::And) {
-                Some(and) => self.test_bits(and, condition),
-                None => {
-                    let value = self.register(left);
-                    self.test(size, value, condition)
-                }
-            };
+        if immediate != 0 || self.foldable_load(left).is_some() {
+            let left = self.input(left);
+            self.single(Op::CmpImmediate.of(size).with(immediate), left);
+            return condition;
         }
-        let left = self.input(left);
-        self.single(Op::CmpImmediate.of(size).with(immediate), left);
-        condition
+        if let Some(and) = self.foldable(left, Opcode::And) {
+            return self.test_bits(and, condition);
+        }
+        let value = self.register(left);
+        self.test(size, value, condition)
     }
 
     /// Compares `value` with zero. The builder drops the test if the flags say enough for `condition`.
