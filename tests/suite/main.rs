@@ -8,3 +8,4 @@ mod jit;
 mod library;
 mod manual;
 mod objects;
+mod selection;

@@ -13,6 +13,8 @@ mod registers;
 mod select;
 mod settings;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use builder::MachineCode;
 pub use emit::emit;

@@ -1,0 +1,7 @@
+; Under `anyregcc` a patch finds its operands through the record, and other values stay in registers.
+
+define i64 @patched(i64 %a, i64 %b) {
+  %sum = call anyregcc i64 (i64, i32, ptr, i32, ...) @llvm.experimental.patchpoint.i64(i64 77, i32 15, ptr null, i32 2, i64 %a, i64 %b)
+  %product = mul i64 %sum, %a
+  ret i64 %product
+}
