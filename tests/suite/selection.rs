@@ -91,7 +91,11 @@ impl Generator {
     /// Small numbers and the neighbours of powers of two come often.
     fn number(&mut self) -> u64 {
         let (widths, anywhere) = ([7, 8, 15, 16, 31, 32, 63], self.below(64));
-        let power = if self.below(2) == 0 { self.pick(&widths) } else { anywhere };
+        let power = if self.below(2) == 0 {
+            self.pick(&widths)
+        } else {
+            anywhere
+        };
         match self.below(5) {
             0 | 1 => (self.below(14) as u64).wrapping_sub(3),
             2 => (1u64 << power).wrapping_sub(self.below(2) as u64),
@@ -101,7 +105,10 @@ impl Generator {
     }
 
     fn literal(bits: u32, value: u64) -> Operand {
-        let (text, values) = (signed(value, bits).to_string(), [truncated(value, bits); RUNS]);
+        let (text, values) = (
+            signed(value, bits).to_string(),
+            [truncated(value, bits); RUNS],
+        );
         Operand { text, bits, values }
     }
 
@@ -126,7 +133,11 @@ impl Generator {
             return Self::literal(bits, self.number());
         }
         if self.operands.is_empty() || self.below(4) == 0 {
-            return if bits == 1 { self.comparison() } else { self.load(bits) };
+            return if bits == 1 {
+                self.comparison()
+            } else {
+                self.load(bits)
+            };
         }
         let index = self.below(self.operands.len());
         let source = match self.below(3) {
@@ -165,11 +176,18 @@ impl Generator {
     fn apply(&mut self, name: &str, left: &Operand, right: &Operand) -> Operand {
         let (bits, first, second) = (left.bits, &left.text, &right.text);
         let (result_bits, code) = match name {
-            "umin" | "umax" | "smin" | "smax" => (bits, format!("call i{bits} @llvm.{name}(i{bits} {first}, i{bits} {second})")),
-            "eq" | "ne" | "ult" | "uge" | "ugt" | "slt" | "sle" | "sgt" => (1, format!("icmp {name} i{bits} {first}, {second}")),
+            "umin" | "umax" | "smin" | "smax" => (
+                bits,
+                format!("call i{bits} @llvm.{name}(i{bits} {first}, i{bits} {second})"),
+            ),
+            "eq" | "ne" | "ult" | "uge" | "ugt" | "slt" | "sle" | "sgt" => {
+                (1, format!("icmp {name} i{bits} {first}, {second}"))
+            }
             _ => (bits, format!("{name} i{bits} {first}, {second}")),
         };
-        self.define(result_bits, code, |run| binary(name, bits, left.values[run], right.values[run]))
+        self.define(result_bits, code, |run| {
+            binary(name, bits, left.values[run], right.values[run])
+        })
     }
 
     fn masked(&mut self, bits: u32, mask: u64) -> Operand {
@@ -196,10 +214,19 @@ impl Generator {
         if self.below(2) == 0 {
             right = Self::literal(bits, self.number());
         }
-        if right.values.iter().any(|&it| matches!(signed(it, bits), 0 | -1)) {
+        if right
+            .values
+            .iter()
+            .any(|&it| matches!(signed(it, bits), 0 | -1))
+        {
             right = self.apply("smax", &right, &Self::literal(bits, 7));
         }
-        let [first, second] = self.pick(&[["udiv", "urem"], ["urem", "udiv"], ["sdiv", "srem"], ["srem", "sdiv"]]);
+        let [first, second] = self.pick(&[
+            ["udiv", "urem"],
+            ["urem", "udiv"],
+            ["sdiv", "srem"],
+            ["srem", "sdiv"],
+        ]);
         if self.below(3) == 0 {
             let other = self.apply(second, &left, &right);
             self.operands.push(other);
@@ -209,8 +236,13 @@ impl Generator {
 
     fn count(&mut self, bits: u32) -> Operand {
         let (source, unused) = (self.operand(bits), 64 - bits);
-        let name = self.pick(&["ctlz", "cttz", "ctpop", "abs", "bswap"][..4 + usize::from(bits > 8)]);
-        let flag = if matches!(name, "ctpop" | "bswap") { "" } else { ", i1 false" };
+        let name =
+            self.pick(&["ctlz", "cttz", "ctpop", "abs", "bswap"][..4 + usize::from(bits > 8)]);
+        let flag = if matches!(name, "ctpop" | "bswap") {
+            ""
+        } else {
+            ", i1 false"
+        };
         let code = format!("call i{bits} @llvm.{name}(i{bits} {}{flag})", source.text);
         self.define(bits, code, |run| match (name, source.values[run]) {
             ("ctlz", value) => (value.leading_zeros() - unused).into(),
@@ -222,30 +254,69 @@ impl Generator {
     }
 
     fn funnel(&mut self, bits: u32) -> Operand {
-        let (high, amount, name) = (self.operand(bits), self.operand(bits), self.pick(&["fshl", "fshr"]));
-        let low = if self.below(2) == 0 { high.clone() } else { self.operand(bits) };
-        let arguments = [&high, &low, &amount].map(|it| format!("i{bits} {}", it.text)).join(", ");
-        self.define(bits, format!("call i{bits} @llvm.{name}({arguments})"), |run| {
-            let both = u128::from(high.values[run]) << bits | u128::from(low.values[run]);
-            let amount = amount.values[run] % u64::from(bits);
-            (if name == "fshl" { both << amount >> bits } else { both >> amount }) as u64
-        })
+        let (high, amount, name) = (
+            self.operand(bits),
+            self.operand(bits),
+            self.pick(&["fshl", "fshr"]),
+        );
+        let low = if self.below(2) == 0 {
+            high.clone()
+        } else {
+            self.operand(bits)
+        };
+        let arguments = [&high, &low, &amount]
+            .map(|it| format!("i{bits} {}", it.text))
+            .join(", ");
+        self.define(
+            bits,
+            format!("call i{bits} @llvm.{name}({arguments})"),
+            |run| {
+                let both = u128::from(high.values[run]) << bits | u128::from(low.values[run]);
+                let amount = amount.values[run] % u64::from(bits);
+                (if name == "fshl" {
+                    both << amount >> bits
+                } else {
+                    both >> amount
+                }) as u64
+            },
+        )
     }
 
     fn overflow(&mut self, bits: u32) -> Operand {
         let (left, right) = (self.operand(bits), self.operand(bits));
         let (sign, name) = (self.pick(&["s", "u"]), self.pick(&["add", "sub", "mul"]));
-        let widen = |value: u64| if sign == "s" { i128::from(signed(value, bits)) } else { value.into() };
+        let widen = |value: u64| {
+            if sign == "s" {
+                i128::from(signed(value, bits))
+            } else {
+                value.into()
+            }
+        };
         let exact = |run: usize| match (name, widen(left.values[run]), widen(right.values[run])) {
             ("add", left, right) => left + right,
             ("sub", left, right) => left - right,
             (_, left, right) => left.wrapping_mul(right),
         };
-        let (tuple, arguments) = (format!("{{ i{bits}, i1 }}"), format!("i{bits} {}, i{bits} {}", left.text, right.text));
-        let call = self.define(64, format!("call {tuple} @llvm.{sign}{name}.with.overflow({arguments})"), |_| 0);
-        let result = self.define(bits, format!("extractvalue {tuple} {}, 0", call.text), |run| exact(run) as u64);
+        let (tuple, arguments) = (
+            format!("{{ i{bits}, i1 }}"),
+            format!("i{bits} {}, i{bits} {}", left.text, right.text),
+        );
+        let call = self.define(
+            64,
+            format!("call {tuple} @llvm.{sign}{name}.with.overflow({arguments})"),
+            |_| 0,
+        );
+        let result = self.define(
+            bits,
+            format!("extractvalue {tuple} {}, 0", call.text),
+            |run| exact(run) as u64,
+        );
         let overflowed = |run| u64::from(widen(result.values[run]) != exact(run));
-        let flag = self.define(1, format!("extractvalue {tuple} {}, 1", call.text), overflowed);
+        let flag = self.define(
+            1,
+            format!("extractvalue {tuple} {}, 1", call.text),
+            overflowed,
+        );
         self.choice(&flag, &result, &left)
     }
 
@@ -255,8 +326,13 @@ impl Generator {
         let mut code = format!("select i1 {}, i{bits} {first}, i{bits} {second}", test.text);
         if self.below(2) == 0 {
             let [yes, no, join] = [(); 3].map(|()| self.name());
-            self.line(format_args!("br i1 {}, label %{yes}, label %{no}", test.text));
-            self.line(format_args!("{yes}: br label %{join}\n{no}: br label %{join}\n{join}:"));
+            self.line(format_args!(
+                "br i1 {}, label %{yes}, label %{no}",
+                test.text
+            ));
+            self.line(format_args!(
+                "{yes}: br label %{join}\n{no}: br label %{join}\n{join}:"
+            ));
             code = format!("phi i{bits} [{first}, %{yes}], [{second}, %{no}]");
         }
         self.define(bits, code, |run| if test.values[run] == 1 { chosen } else { otherwise }.values[run])
@@ -269,17 +345,32 @@ impl Generator {
         let mut cases = std::collections::BTreeMap::new();
         for _ in 0..self.below(24) {
             let (near, spread) = (self.pick(&key.values), self.pick(&[1, 4, 40]));
-            let case = near.wrapping_add(self.below(2 * spread) as u64).wrapping_sub(spread as u64);
+            let case = near
+                .wrapping_add(self.below(2 * spread) as u64)
+                .wrapping_sub(spread as u64);
             cases.insert(truncated(case, bits), self.below(targets.len()));
         }
-        self.line(format_args!("switch i{bits} {}, label %{} [", key.text, targets[0]));
+        self.line(format_args!(
+            "switch i{bits} {}, label %{} [",
+            key.text, targets[0]
+        ));
         for (&case, &target) in &cases {
-            self.line(format_args!("i{bits} {}, label %{}", signed(case, bits), targets[target]));
+            self.line(format_args!(
+                "i{bits} {}, label %{}",
+                signed(case, bits),
+                targets[target]
+            ));
         }
         self.line(format_args!("]"));
-        targets.iter().for_each(|target| self.line(format_args!("{target}: br label %{join}")));
+        targets
+            .iter()
+            .for_each(|target| self.line(format_args!("{target}: br label %{join}")));
         self.line(format_args!("{join}:"));
-        let inputs: Vec<_> = targets.iter().enumerate().map(|(index, it)| format!("[{index}, %{it}]")).collect();
+        let inputs: Vec<_> = targets
+            .iter()
+            .enumerate()
+            .map(|(index, it)| format!("[{index}, %{it}]"))
+            .collect();
         let target = |run| cases.get(&key.values[run]).map_or(0, |&it| it as u64);
         self.define(bits, format!("phi i{bits} {}", inputs.join(", ")), target)
     }
@@ -289,7 +380,9 @@ impl Generator {
         match self.below(16) {
             0..=4 => {
                 let (left, right) = (self.operand(bits), self.operand(bits));
-                let name = self.pick(&["add", "add", "sub", "mul", "and", "or", "xor", "umin", "umax", "smin", "smax"]);
+                let name = self.pick(&[
+                    "add", "add", "sub", "mul", "and", "or", "xor", "umin", "umax", "smin", "smax",
+                ]);
                 self.apply(name, &left, &right)
             }
             5 | 6 => {
@@ -304,9 +397,13 @@ impl Generator {
             12 => self.switch(bits),
             13 => self.comparison(),
             _ => {
-                let (chosen, otherwise, mut test) = (self.operand(bits), self.operand(bits), self.operand(1));
+                let (chosen, otherwise, mut test) =
+                    (self.operand(bits), self.operand(bits), self.operand(1));
                 while self.below(3) == 0 {
-                    let (other, name) = (self.operand(1), self.pick(&["and", "or", "xor", "slt", "ult"]));
+                    let (other, name) = (
+                        self.operand(1),
+                        self.pick(&["and", "or", "xor", "slt", "ult"]),
+                    );
                     test = self.apply(name, &test, &other);
                 }
                 self.choice(&test, &chosen, &otherwise)
@@ -317,11 +414,21 @@ impl Generator {
     /// Combines `value` into a new word of the output, which starts as zero.
     fn output(&mut self, value: Operand) {
         let bits = value.bits.max(self.pick(&WIDTHS));
-        let (value, name) = (self.resize(value, bits, false), self.pick(&["add", "sub", "or", "xor"]));
-        let address = self.define(64, format!("getelementptr i64, ptr %out, i64 {}", self.outputs.len()), |_| 0);
+        let (value, name) = (
+            self.resize(value, bits, false),
+            self.pick(&["add", "sub", "or", "xor"]),
+        );
+        let address = self.define(
+            64,
+            format!("getelementptr i64, ptr %out, i64 {}", self.outputs.len()),
+            |_| 0,
+        );
         let old = self.define(bits, format!("load i{bits}, ptr {}", address.text), |_| 0);
         let new = self.apply(name, &old, &value);
-        self.line(format_args!("store i{bits} {}, ptr {}", new.text, address.text));
+        self.line(format_args!(
+            "store i{bits} {}, ptr {}",
+            new.text, address.text
+        ));
         self.outputs.push(new.values);
     }
 
@@ -352,21 +459,34 @@ impl Generator {
 
 /// `FIRST_SEED` in the environment picks other programs.
 fn check(level: Level, features: Features, group: usize) {
-    let first = std::env::var("FIRST_SEED").map_or(0, |seed| seed.parse().unwrap()) + group * FUNCTIONS;
-    let functions: Vec<_> = (first..first + FUNCTIONS).map(|seed| (seed, Generator::function(seed as u64))).collect();
-    let text: String = functions.iter().map(|(_, function)| &function.text[..]).collect();
+    let first =
+        std::env::var("FIRST_SEED").map_or(0, |seed| seed.parse().unwrap()) + group * FUNCTIONS;
+    let functions: Vec<_> = (first..first + FUNCTIONS)
+        .map(|seed| (seed, Generator::function(seed as u64)))
+        .collect();
+    let text: String = functions
+        .iter()
+        .map(|(_, function)| &function.text[..])
+        .collect();
     let mut options = Options::new(level);
     options.pipeline = Pipeline::parse("verify").unwrap();
     (options.code.features, options.code.check_allocation) = (features, true);
-    let loaded = Jit::new(options).compile(Input::bytes("random", text)).unwrap();
+    let loaded = Jit::new(options)
+        .compile(Input::bytes("random", text))
+        .unwrap();
     for (seed, function) in functions {
         // SAFETY: the function has this type, and reads and writes only the words that it is given.
-        let code: extern "C" fn(&[u64; WORDS], *mut u64) = unsafe { loaded.function(&format!("f{seed}")) }.unwrap();
+        let code: extern "C" fn(&[u64; WORDS], *mut u64) =
+            unsafe { loaded.function(&format!("f{seed}")) }.unwrap();
         for (run, input) in function.inputs.iter().enumerate() {
             let mut found = vec![0; function.outputs.len()];
             code(input, found.as_mut_ptr());
             for (word, (found, expected)) in found.into_iter().zip(&function.outputs).enumerate() {
-                assert_eq!(found, expected[run], "word {word} for {input:x?} from\n{}", function.text);
+                assert_eq!(
+                    found, expected[run],
+                    "word {word} for {input:x?} from\n{}",
+                    function.text
+                );
             }
         }
     }

@@ -9,6 +9,7 @@ use super::{Block, Edge, EdgeInfo, Function};
 
 /// The weight of an edge that leaves a loop, where nothing else is known.
 const EXIT_WEIGHT: f32 = EdgeInfo::PLAIN_WEIGHT / 12.0;
+const UNLIKELY_WEIGHT: f32 = EdgeInfo::PLAIN_WEIGHT * 0.6;
 /// How often a loop is taken to repeat at most, which keeps an endless one finite.
 const MAX_TRIPS: f32 = 4096.0;
 /// Frequencies stay in this range, so that sums and products of them remain normal numbers.
@@ -47,12 +48,19 @@ impl Flow {
         for &block in loops.order() {
             let mut total = 0.0;
             for edge in function.edges(block) {
-                let EdgeInfo { target, weight, .. } = function.edges[edge];
+                let EdgeInfo {
+                    target,
+                    weight,
+                    is_unlikely,
+                    ..
+                } = function.edges[edge];
                 let exits = loops
                     .loop_of(block)
                     .is_some_and(|it| !loops.contains(it, target));
                 let guess = if exits {
                     EXIT_WEIGHT
+                } else if is_unlikely {
+                    UNLIKELY_WEIGHT
                 } else {
                     EdgeInfo::PLAIN_WEIGHT
                 };

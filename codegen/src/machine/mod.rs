@@ -93,6 +93,8 @@ pub struct EdgeInfo {
     /// How often it is taken, relative to the other edges of its block, if anything says so.
     /// Otherwise loop structure decides, and the edge competes as [`EdgeInfo::PLAIN_WEIGHT`].
     pub weight: Option<f32>,
+    /// A weak hint, for when neither a weight nor a loop says more.
+    pub is_unlikely: bool,
 }
 
 impl EdgeInfo {

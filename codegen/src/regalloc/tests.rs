@@ -138,6 +138,7 @@ impl Generator {
         let arguments = Span::append(&mut self.function.value_lists, arguments);
         let weight = [None, None, Some(0.0001), Some(9.0)][self.below(4)];
         self.function.edges.push(EdgeInfo {
+            is_unlikely: false,
             target,
             arguments,
             weight,

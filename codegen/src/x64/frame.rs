@@ -75,7 +75,7 @@ impl Frame {
             object_depths[object] = claim(objects[object].bytes, objects[object].alignment);
         }
         let saved_vectors = saved - pushed;
-        let vectors_depth = claim(16 * saved_vectors.len(), 1);
+        let vectors_depth = claim(u32::from(needs.saved_vector_bytes) * saved_vectors.len(), 1);
         let mut slots = Column::filled(allocation.slot_bytes.len(), 0);
         for class in [16..=u8::MAX, 8..=8, 0..=4] {
             for (slot, &bytes) in allocation.slot_bytes.iter().rev() {

@@ -23,6 +23,8 @@ pub struct Plan {
     /// Bytes of `nop` at the entry, for patching.
     pub entry_padding: u32,
     pub optimizes_size: bool,
+    /// Whether each call must stay an instruction of its own.
+    pub keeps_calls_apart: bool,
 }
 
 /// What the code asks of its frame.
@@ -30,6 +32,8 @@ pub struct Plan {
 pub struct FrameNeeds {
     /// The registers that the function must restore if it changes them.
     pub callee_saved: RegisterSet,
+    /// How much of each vector register among them.
+    pub saved_vector_bytes: u8,
     /// The registers that its calls change.
     pub clobbered: RegisterSet,
     pub makes_calls: bool,

@@ -89,6 +89,11 @@ define ghccc i64 @ghccc(i64 %first, i64, i64, i64, i64, i64, i64, i64 %last, dou
   ret i64 %result
 }
 
+define i64 @enter_ghccc(i64 %first, i64 %last, double %x) noinline "frame-pointer"="all" {
+  %result = call ghccc i64 @ghccc(i64 %first, i64 0, i64 0, i64 0, i64 0, i64 0, i64 0, i64 %last, double %x)
+  ret i64 %result
+}
+
 define i32 @main() {
   %v0 = load volatile i64, ptr @cell
   %v1 = load volatile i64, ptr @cell
@@ -108,7 +113,7 @@ define i32 @main() {
   %r7 = call swiftcc i64 @swiftcc(i64 %v0, i64 %v1, i64 %v2, i64 %v3, i64 %v4, i64 %v5, i64 %v6, i64 %r6, double %x)
   %r8 = call swifttailcc i64 @swifttailcc(i64 %v0, i64 %v1, i64 %v2, i64 %v3, i64 %v4, i64 %v5, i64 %v6, i64 %r7, double %x)
   %r9 = call win64cc i64 @win64cc(i64 %v0, i64 %v1, i64 %v2, i64 %v3, i64 %v4, i64 %v5, i64 %v6, i64 %r8, double %x)
-  %r10 = call ghccc i64 @ghccc(i64 %v0, i64 %v1, i64 %v2, i64 %v3, i64 %v4, i64 %v5, i64 %v6, i64 %r9, double %x)
+  %r10 = call i64 @enter_ghccc(i64 %v0, i64 %r9, double %x)
   %wrong = icmp ne i64 %r10, -17
   %status = zext i1 %wrong to i32
   ret i32 %status

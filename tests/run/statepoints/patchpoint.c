@@ -2,14 +2,14 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
-extern const uint8_t __LLVM_StackMaps[];
+extern const uint8_t *const map;
 long patched(long, long);
 
 int main(void) {
   static const uint8_t encoding[] = {0, 2, 1, 3, 6, 7, 5, 4, 8, 9, 10, 11, 12, 13, 14, 15};
-  const uint8_t *record = __LLVM_StackMaps + 16 + 24, *locations = record + 16;
+  const uint8_t *record = map + 16 + 24, *locations = record + 16;
   if (*(uint64_t *)record != 77 || *(uint16_t *)(record + 14) != 3) return 1;
-  uint8_t *site = *(uint8_t **)(__LLVM_StackMaps + 16) + *(uint32_t *)(record + 8);
+  uint8_t *site = *(uint8_t **)(map + 16) + *(uint32_t *)(record + 8);
   int result = encoding[locations[4]], base = encoding[locations[16]], index = encoding[locations[28]];
   mprotect((void *)((uintptr_t)site & -4096), 8192, PROT_READ | PROT_WRITE | PROT_EXEC);
   // lea result, [base + index + 0], and nops to the end of the site.

@@ -257,7 +257,10 @@ impl Builder {
         let row = instruction.op.encoding();
         let start = self.operands.len();
         let mut effects = Effects::default();
-        self.operands.extend_from_slice(before);
+        // These lists are short, and a loop is quicker than a call to copy them.
+        before
+            .iter()
+            .for_each(|&operand| self.operands.push(operand));
         match input {
             Some(Input::Register(value)) => {
                 let constraint = match row.has(Properties::REGISTER_ONLY) {
@@ -277,7 +280,9 @@ impl Builder {
             }
             None => {}
         }
-        self.operands.extend_from_slice(after);
+        after
+            .iter()
+            .for_each(|&operand| self.operands.push(operand));
         self.staged.push(Staged {
             instruction,
             operands: Span::new(start..self.operands.len()),
@@ -556,6 +561,7 @@ impl Builder {
             target,
             arguments: Span::append(&mut self.value_lists, arguments.iter().copied()),
             weight,
+            is_unlikely: false,
         }
     }
 

@@ -52,6 +52,7 @@ impl Emitter<'_> {
         pad(&mut self.code.text, missing as usize);
         self.last_call = (start, self.offset());
         if let Some(record) = site.record {
+            self.tails.cut();
             self.record(inst, &self.plan.records[record as usize]);
         }
         self.adjust_stack(-site.stack_shift);

@@ -80,7 +80,10 @@ impl Emitter<'_> {
         match instruction.op {
             Op::Arrive => {}
             Op::Call => self.call(inst),
-            Op::Assembly => self.assembly(instruction, operands),
+            Op::Assembly => {
+                self.assembly(instruction, operands);
+                self.tails.cut();
+            }
             Op::Copy => self.copy(instruction.size, at(0), at(1)),
             Op::SelectVector => {
                 let (result, mut chosen, mut condition) =

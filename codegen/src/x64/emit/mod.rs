@@ -12,6 +12,7 @@ mod instructions;
 mod prologue;
 mod relax;
 mod shrink_wrap;
+mod tails;
 
 use sheaf_core::ir::Metadata;
 use sheaf_core::store::{BitSet, Column, Handle};
@@ -19,6 +20,7 @@ use sheaf_core::store::{BitSet, Column, Handle};
 use self::prologue::Described;
 use self::relax::{Kind, Relaxer};
 use self::shrink_wrap::Frameless;
+use self::tails::Tails;
 use super::builder::MachineCode;
 use super::encode::pad;
 use super::frame::Frame;
@@ -37,6 +39,8 @@ sheaf_core::handle! {
 /// The most instructions in a block that is copied to where it is jumped to.
 const MAX_COPIED_DISPATCH: u32 = 10;
 const MAX_COPIED_RETURN: u32 = 2;
+/// How often a block may run for each call, and still jump away to share its last instructions.
+const MAX_SHARED_FREQUENCY: f32 = 0.3;
 /// How often a loop must run for each call before it is worth aligning.
 const MIN_ALIGNED_FREQUENCY: f32 = 3.0;
 
@@ -64,6 +68,8 @@ struct BlockState {
     /// The edge whose code is at the start of this block.
     entry: Option<Edge>,
     is_aligned: bool,
+    /// The last of the tails that lead here.
+    last_tail: Option<u32>,
 }
 
 struct Emitter<'a> {
@@ -84,6 +90,8 @@ struct Emitter<'a> {
     relaxer: Relaxer,
     blocks: Column<Block, BlockState>,
     frameless: Frameless,
+    tails: Tails,
+    shares_tails: bool,
     /// Whether the prologue has run, where code is being written.
     is_framed: bool,
     described: Described,
@@ -125,6 +133,7 @@ impl<'a> Emitter<'a> {
             predecessors: flow.incoming(block).len() as u32,
             entry: None,
             is_aligned: false,
+            last_tail: None,
         });
         let values = function.values.values();
         Self {
@@ -143,6 +152,8 @@ impl<'a> Emitter<'a> {
             relaxer: Relaxer::new(function.blocks.len() + function.edges.len()),
             blocks: blocks.collect(),
             frameless: Frameless::default(),
+            tails: Tails::default(),
+            shares_tails: level == Level::Optimize && !plan.keeps_calls_apart,
             is_framed: false,
             described: Described::Entry,
             location: None,
@@ -242,13 +253,17 @@ impl<'a> Emitter<'a> {
         pad(&mut self.code.text, self.plan.entry_padding as usize);
         let placed = |block: &Block| self.blocks[*block].forward == *block;
         let placed: Vec<Block> = layout.iter().copied().filter(placed).collect();
+        let mut is_fallen_into = true;
         for (index, &block) in placed.iter().enumerate() {
             let state = self.blocks[block];
             if state.is_aligned {
                 self.relaxer.add(Kind::Padding, &mut self.code.text);
             }
-            self.relaxer
-                .bind(Label::new(block.index()), &self.code.text);
+            self.bind(
+                Label::new(block.index()),
+                block,
+                is_fallen_into || state.is_aligned,
+            );
             let is_frameless = self.frameless.contains(block);
             match state.entry {
                 None if index == 0 && !is_frameless => self.prologue(),
@@ -259,10 +274,18 @@ impl<'a> Emitter<'a> {
                 }
             }
             let next = placed.get(index + 1).copied();
-            if !self.block(block, next) {
-                self.write_stubs(next);
-            }
+            is_fallen_into = self.block(block, next) || self.write_stubs(next);
         }
+    }
+
+    /// Starts code that runs no more often than `block`.
+    #[inline]
+    fn bind(&mut self, label: Label, block: Block, is_fallen_into: bool) {
+        self.relaxer.bind(label, &self.code.text);
+        self.tails.cut();
+        self.tails.is_open =
+            self.shares_tails && self.flow.frequency(block) <= MAX_SHARED_FREQUENCY;
+        self.tails.label = Some(label).filter(|_| !is_fallen_into);
     }
 
     /// Writes a block's instructions, and returns whether control falls into `next`.
@@ -271,6 +294,7 @@ impl<'a> Emitter<'a> {
         let terminator = insts.next_back().expect("a block ends in a terminator");
         for inst in insts {
             self.prepare(inst);
+            self.step();
             self.last_start = self.offset();
             self.instruction(inst);
         }
@@ -288,6 +312,7 @@ impl<'a> Emitter<'a> {
             self.location = Some(location);
         }
         for step in self.allocation.moves_before(inst) {
+            self.step();
             self.perform(step, Some(inst));
         }
     }
@@ -304,12 +329,14 @@ impl<'a> Emitter<'a> {
                 let site = code::CallSite { offset, end, pad };
                 self.code.exceptions.call_sites.push(site);
                 let label = self.label(block, edges[1]);
+                self.tails.cut();
                 self.pad_labels.push((pad, label));
                 return self.take(edges[0], next);
             }
             Op::Faulted => {
                 self.record_fault(inst);
                 let label = self.label(block, edges[1]);
+                self.tails.cut();
                 self.fault_labels.push(label);
                 return self.take(edges[0], next);
             }
@@ -325,6 +352,7 @@ impl<'a> Emitter<'a> {
             }
             Op::Return => self.leave(inst),
             Op::TailCall => self.tail_call(inst),
+            _ if self.is_framed && self.end_tail(None, true) => {}
             // A return address or a label must lie inside the function, and be its own.
             _ => self.bare(Op::Int3),
         }
@@ -396,12 +424,15 @@ impl<'a> Emitter<'a> {
         }
         let target = self.resolve(target);
         if Some(target) == next {
+            self.end_tail(Some(target), false);
             return true;
         }
         if self.is_worth_copying(target) {
             return self.block(target, None);
         }
-        self.jump(None, Label::new(target.index()));
+        if !self.end_tail(Some(target), true) {
+            self.jump(None, Label::new(target.index()));
+        }
         false
     }
 
@@ -425,6 +456,7 @@ impl<'a> Emitter<'a> {
             self.prologue();
         }
         for step in self.allocation.moves_on(edge) {
+            self.step();
             self.perform(step, None);
         }
     }
@@ -448,21 +480,26 @@ impl<'a> Emitter<'a> {
         Label::new(self.blocks.len() + edge.index())
     }
 
-    fn write_stubs(&mut self, next: Option<Block>) {
+    /// Returns whether the last one falls into `next`.
+    fn write_stubs(&mut self, next: Option<Block>) -> bool {
         // One that leads to the next block goes last, and falls into it.
         let leads_on = |&(_, edge): &(Block, Edge)| Some(self.function.edges[edge].target) == next;
         if let Some(position) = self.pending_stubs.iter().position(leads_on) {
             self.pending_stubs.swap(0, position);
         }
         while let Some((source, edge)) = self.pending_stubs.pop() {
-            self.relaxer.bind(self.stub_label(edge), &self.code.text);
+            self.bind(self.stub_label(edge), source, false);
             self.resume(!self.frameless.contains(source));
-            self.take(edge, next.filter(|_| self.pending_stubs.is_empty()));
+            if self.take(edge, next.filter(|_| self.pending_stubs.is_empty())) {
+                return true;
+            }
         }
+        false
     }
 
     #[inline]
     fn jump(&mut self, condition: Option<Condition>, label: Label) {
+        self.tails.cut();
         self.relaxer
             .add(Kind::Jump(condition, label), &mut self.code.text);
     }

@@ -53,6 +53,7 @@ impl Emitter<'_> {
             );
         }
         self.transfer_vectors(Op::MovupsStore);
+        self.tails.cut();
         if self.code.debug.prologue_end == 0 {
             self.code.debug.prologue_end = self.offset();
         }
@@ -185,9 +186,17 @@ impl Emitter<'_> {
     }
 
     fn transfer_vectors(&mut self, op: Op) {
-        let (base, offset) = self.frame.locate(self.frame.vectors_depth);
-        for (register, offset) in self.frame.saved_vectors.iter().zip((offset..).step_by(16)) {
-            self.pair(op.of(16), register, Place::at(base, offset));
+        let ((base, offset), bytes) = (
+            self.frame.locate(self.frame.vectors_depth),
+            self.plan.frame.saved_vector_bytes,
+        );
+        for (register, offset) in self
+            .frame
+            .saved_vectors
+            .iter()
+            .zip((offset..).step_by(bytes.into()))
+        {
+            self.pair(op.of(bytes), register, Place::at(base, offset));
         }
     }
 
@@ -213,6 +222,7 @@ impl Emitter<'_> {
 
     fn describe(&mut self, change: FrameChange) {
         let offset = self.offset();
+        self.tails.cut();
         self.code.unwind.push(UnwindRow { offset, change });
     }
 }

@@ -61,6 +61,19 @@ impl Relaxer {
         };
     }
 
+    pub fn add_label(&mut self) -> Label {
+        self.marks.push(Mark::default())
+    }
+
+    /// Puts `label` at an instruction that was written before.
+    pub fn bind_earlier(&mut self, label: Label, offset: u32) {
+        let gaps_before = self.gaps.partition_point(|gap| gap.offset < offset) as u32;
+        self.marks[label] = Mark {
+            offset,
+            gaps_before,
+        };
+    }
+
     pub fn add(&mut self, kind: Kind, draft: &mut Vec<u8>) {
         self.gaps.push(Gap {
             kind,

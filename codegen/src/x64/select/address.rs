@@ -45,7 +45,10 @@ impl Selector<'_> {
             && self.foldable_load(pointer).is_some()
         {
             let index = self.extended(index, true, 8);
-            let (distance, start) = (self.multiply_by(8, index, scale as i64), self.input(pointer));
+            let (distance, start) = (
+                self.multiply_by(8, index, scale as i64),
+                self.input(pointer),
+            );
             return self.binary(Op::Add.of(8), distance, start);
         }
         let address = self.sum(pointer, offset);

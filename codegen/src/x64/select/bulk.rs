@@ -1,17 +1,18 @@
 //! `memcpy`, `memmove` and `memset`: a few moves if they are short, or else a call.
 
-use sheaf_core::ir::{Inst, Intrinsic, Value};
+use sheaf_core::ir::{AttributeKind, Flags, Inst, Intrinsic, Opcode, Type, Value};
 use smallvec::SmallVec;
 
 use super::Selector;
 use crate::machine::{Bank, RegisterSet, VReg};
 use crate::x64::builder::used_in;
-use crate::x64::instruction::Address;
+use crate::x64::instruction::{Address, Condition, Input};
 use crate::x64::registers::{RAX, RCX, RDI, RSI};
 use crate::x64::table::Op;
 
 const MAX_COPIED: u64 = 128;
 const MAX_MOVED: u64 = 96;
+const MAX_COMPARED: u64 = 32;
 const MAX_SET: u64 = 256;
 
 /// The offsets and sizes of the accesses that cover `length` bytes. The last may overlap.
@@ -67,6 +68,59 @@ impl Selector<'_> {
         self.emit(op.of(4), &operands, None, &[]);
         self.last_effects().clobbers = RegisterSet::of(&[RDI, RSI, RCX]);
         self.plan.frame.clobbered |= RegisterSet::of(&[RDI, RSI, RCX]);
+    }
+
+    /// Compares a few bytes in line, if `call` is to `bcmp` or `memcmp` and only a comparison with zero
+    /// uses it. The result is zero if they are equal.
+    pub(super) fn compare_bytes(&mut self, call: Inst) -> Option<VReg> {
+        let (module, body) = (self.module, self.body);
+        let &[left, right, length] = body.arguments(call) else {
+            return None;
+        };
+        let length = module
+            .as_unsigned(length)
+            .filter(|it| (1..=MAX_COMPARED).contains(it))?;
+        let callee = module.direct_callee(body, call)?;
+        let user = body
+            .next_inst(call)
+            .filter(|&it| body.opcode(it) == Opcode::ICmp)?;
+        let is_plain = matches!(module.symbol(callee), b"bcmp" | b"memcmp")
+            && module.globals[callee].is_declaration()
+            && body.leading(user) == [call.into(), module.int(Type::I32, 0)]
+            && body.predicate(user).is_equality()
+            && [left, right]
+                .iter()
+                .all(|&it| self.type_of(it) == Type::PTR)
+            && self.notes[call].uses == 1
+            && self.optimizes()
+            && !body.flags(call).contains(Flags::SAFEPOINT)
+            && !body.call(call).has_bundles()
+            && !module.call_has(body, call, AttributeKind::NoBuiltin);
+        if !is_plain {
+            return None;
+        }
+        let (left, right) = (self.address(left), self.address(right));
+        let differences: SmallVec<[VReg; 4]> = chunks(length, 8)
+            .map(|(offset, size)| {
+                let own = self.zero_extend(left.offset(offset), size);
+                let other = match size {
+                    ..4 => self.zero_extend(right.offset(offset), size).into(),
+                    _ => Input::Memory(right.offset(offset)),
+                };
+                let difference = self.binary(Op::Xor.of(size.max(4)), own, other);
+                self.zero_extend(difference, size.max(4))
+            })
+            .collect();
+        let size = if length < 8 { 4 } else { 8 };
+        let any = differences
+            .into_iter()
+            .reduce(|all, next| self.binary(Op::Or.of(size), all, next))?;
+        if size == 4 {
+            return Some(any);
+        }
+        let differs = self.test(8, any, Condition::NotEqual);
+        let differs = self.set(differs);
+        Some(self.zero_extend(differs, 1))
     }
 
     /// Copies between places that do not overlap.

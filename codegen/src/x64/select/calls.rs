@@ -42,6 +42,9 @@ impl<'a> Selector<'a> {
         if self.body.flags(call).contains(Flags::MUSTTAIL) {
             return Err(self.unsupported("this `musttail` call as a jump"));
         }
+        if let Some(difference) = self.compare_bytes(call) {
+            return Ok(Some(difference));
+        }
         match self.module.intrinsic(self.body, call) {
             None | Some(Statepoint | Patchpoint | Deoptimize) => self.call(call, None)?,
             Some(intrinsic) => return self.intrinsic(call, intrinsic),
@@ -227,18 +230,7 @@ impl<'a> Selector<'a> {
     pub(super) fn preserved_by(&self, request: &Request, may_unwind: bool) -> RegisterSet {
         let mut preserved = request.assigner.rules.preserved;
         if preserved == SYSTEM_V.preserved {
-            // The second return finds the registers of the first, but the frame as it is by then.
-            let has = |&list: &AttributeList| {
-                self.module
-                    .attributes
-                    .function_has(list, AttributeKind::ReturnsTwice)
-            };
-            let returns_twice = self.survey.returns_twice && request.attributes.iter().any(has);
-            return if returns_twice {
-                RegisterSet::EMPTY
-            } else {
-                preserved
-            };
+            return preserved;
         }
         // The dynamic linker's stubs use these two.
         preserved -= RegisterSet::of(&[R10, R11]);

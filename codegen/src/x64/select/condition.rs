@@ -183,7 +183,8 @@ impl Selector<'_> {
             (Condition::Below, 0x80 | 0x8000_0000) => (Condition::BelowOrEqual, bound - 1),
             _ => (condition, bound),
         });
-        let short = bound.and_then(|(condition, bound)| Some((condition, i32::try_from(bound).ok()?)));
+        let short =
+            bound.and_then(|(condition, bound)| Some((condition, i32::try_from(bound).ok()?)));
         let Some((condition, immediate)) = short else {
             let (left, right) = (self.register(left), self.input(right));
             self.pair(Op::Cmp.of(size), left, right);

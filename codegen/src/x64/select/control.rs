@@ -1,7 +1,9 @@
 //! Blocks, edges and the terminators that are not calls.
 
 use sheaf_core::Result;
-use sheaf_core::ir::{Block, Flags, Global, Inst, Name, Opcode, Predicate, Value, is_plain_access};
+use sheaf_core::ir::{
+    Block, Flags, Global, Inst, Name, Opcode, Predicate, Type, Value, is_plain_access,
+};
 use sheaf_core::store::Handle;
 
 use super::{Parts, Selector};
@@ -165,6 +167,9 @@ impl Selector<'_> {
     /// Takes the first edge if `test` holds. `a && b` and `a || b` become two branches.
     fn branch_on(&mut self, test: Value, mut edges: [EdgeInfo; 2], splits: u32) {
         let Some((first, second, is_and)) = self.short_circuit(test).filter(|_| splits > 0) else {
+            if let Some(is_likely) = self.guess(test) {
+                edges[usize::from(is_likely)].is_unlikely = true;
+            }
             let condition = self.condition(test);
             return self.branch(condition, edges[0], edges[1]);
         };
@@ -180,6 +185,24 @@ impl Selector<'_> {
         self.branch_on(first, first_edges, splits - 1);
         self.enter(middle);
         self.branch_on(second, edges, splits - 1);
+    }
+
+    /// Whether `test` tends to hold. Pointers tend to differ, and numbers to be positive.
+    fn guess(&self, test: Value) -> Option<bool> {
+        let compare = self.body.defined_by(test, Opcode::ICmp)?;
+        let [left, right] = self.body.leading(compare);
+        let is_bit = || self.body.defined_by(left, Opcode::And).is_some();
+        match (self.body.predicate(compare), self.module.as_int(right)) {
+            (predicate, None) if predicate.is_equality() && self.type_of(left) > Type::I64 => {
+                Some(predicate == Predicate::Ne)
+            }
+            (predicate, Some(0 | -1)) if predicate.is_equality() && !is_bit() => {
+                Some(predicate == Predicate::Ne)
+            }
+            (Predicate::Slt, Some(0 | 1)) => Some(false),
+            (Predicate::Sgt, Some(0 | -1)) => Some(true),
+            _ => None,
+        }
     }
 
     /// The operands of a logical `and` or `or` that nothing else uses, and whether it is an `and`.

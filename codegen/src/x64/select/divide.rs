@@ -9,6 +9,8 @@ use crate::x64::instruction::{Address, Condition, Input};
 use crate::x64::registers::{RAX, RDX};
 use crate::x64::table::Op;
 
+const MAX_PAIR_DISTANCE: usize = 12;
+
 /// The least shift from `bits` on, and the multiplier for it, such that `n / divisor` is
 /// `n * multiplier >> shift` for every `n` below `2^precision`. The multiplier may need `bits + 1` bits.
 fn reciprocal(divisor: u64, bits: u32, precision: u32) -> (u128, u32) {
@@ -32,10 +34,39 @@ fn inverse(odd: u64) -> u64 {
 }
 
 impl Selector<'_> {
-    pub(super) fn divide(&mut self, inst: Inst, opcode: Opcode) -> VReg {
+    /// The first of a quotient and a remainder of the same numbers computes both.
+    pub(super) fn divide(&mut self, inst: Inst, opcode: Opcode) -> Option<VReg> {
+        let body = self.body;
+        let (is_signed, is_remainder, other) = match opcode {
+            Opcode::UDiv => (false, false, Opcode::URem),
+            Opcode::URem => (false, true, Opcode::UDiv),
+            Opcode::SDiv => (true, false, Opcode::SRem),
+            _ => (true, true, Opcode::SDiv),
+        };
+        let later = self.survey.paired_divisions.remove(&inst);
+        let before = std::iter::successors(body.previous_inst(inst), |&it| body.previous_inst(it));
+        let is_pair =
+            |&it: &Inst| body.opcode(it) == other && body.operands(it) == body.operands(inst);
+        let earlier = before
+            .take(MAX_PAIR_DISTANCE)
+            .find(is_pair)
+            .filter(|_| later.is_none());
+        if let Some(earlier) = earlier.filter(|it| !self.survey.paired_divisions.contains_key(it)) {
+            self.survey.paired_divisions.insert(earlier, inst);
+            self.notes[earlier].is_required = true;
+            return None;
+        }
+        let wanted = [!is_remainder, is_remainder].map(|is_own| is_own || later.is_some());
+        let results = self.division(inst, is_signed, wanted);
+        if let Some(later) = later {
+            self.define(later, results[usize::from(!is_remainder)]);
+        }
+        Some(results[usize::from(is_remainder)])
+    }
+
+    /// The quotient and the remainder, of which only those that are `wanted` mean anything.
+    fn division(&mut self, inst: Inst, is_signed: bool, wanted: [bool; 2]) -> [VReg; 2] {
         let [left, right] = self.body.leading(inst);
-        let is_signed = matches!(opcode, Opcode::SDiv | Opcode::SRem);
-        let wants_remainder = matches!(opcode, Opcode::URem | Opcode::SRem);
         let size = self.size_of(left).max(4);
         let dividend = self.extended(left, is_signed, size);
         let divisor = match is_signed {
@@ -44,13 +75,12 @@ impl Selector<'_> {
         };
         let Some(divisor) = divisor.filter(|&it| it != 0) else {
             let divisor = self.extended(right, is_signed, size);
-            let results = match size == 8 && self.optimizes() && !self.plan.optimizes_size {
-                true => return self.divide_long(dividend, divisor, is_signed, wants_remainder),
+            return match size == 8 && self.optimizes() && !self.plan.optimizes_size {
+                true => self.divide_long(dividend, divisor, is_signed, wanted),
                 false => self.divide_registers(size, dividend, divisor, is_signed),
             };
-            return results[usize::from(wants_remainder)];
         };
-        let quotient = if self.body.flags(inst).contains(Flags::EXACT) {
+        let quotient = if self.body.flags(inst).contains(Flags::EXACT) && !wanted[1] {
             let zeros = divisor.trailing_zeros();
             let (op, odd) = match is_signed {
                 true => (Op::SarImmediate, (divisor >> zeros) as u64),
@@ -61,17 +91,17 @@ impl Selector<'_> {
         } else if is_signed {
             let magnitude = self.signed_quotient(size, dividend, divisor.unsigned_abs());
             self.multiply_by(size, magnitude, divisor.signum())
-        } else if wants_remainder && (divisor as u64).is_power_of_two() {
+        } else if !wanted[0] && (divisor as u64).is_power_of_two() {
             let mask = self.constant(divisor.wrapping_sub(1));
-            return self.binary(Op::And.of(size), dividend, mask);
+            return [self.binary(Op::And.of(size), dividend, mask); 2];
         } else {
             self.unsigned_quotient(size, dividend, divisor as u64)
         };
-        if !wants_remainder {
-            return quotient;
+        if !wanted[1] {
+            return [quotient; 2];
         }
         let product = self.multiply_in(size, quotient, divisor);
-        self.binary(Op::Sub.of(size), dividend, product)
+        [quotient, self.binary(Op::Sub.of(size), dividend, product)]
     }
 
     /// As `multiply_by`, for a factor whose bits beyond `size` mean nothing.
@@ -93,8 +123,9 @@ impl Selector<'_> {
         dividend: VReg,
         divisor: VReg,
         is_signed: bool,
-        wants_remainder: bool,
-    ) -> VReg {
+        wanted: [bool; 2],
+    ) -> [VReg; 2] {
+        let kept = usize::from(!wanted[0])..1 + usize::from(wanted[1]);
         let both = self.binary(Op::Or.of(8), dividend, divisor);
         self.modify(Op::ShrImmediate.of(8).with(32), both);
         let [short, long, join] = [(); 3].map(|()| self.block());
@@ -106,13 +137,13 @@ impl Selector<'_> {
         for (block, size) in [(short, 4), (long, 8)] {
             self.enter(block);
             let results = self.divide_registers(size, dividend, divisor, is_signed && size == 8);
-            let edge = self.edge(join, &[results[usize::from(wants_remainder)]], None);
+            let edge = self.edge(join, &results[kept.clone()], None);
             self.jump(edge);
         }
-        let result = self.value(Bank::General, 8);
-        self.set_parameters(join, &[result]);
+        let results = [(); 2].map(|()| self.value(Bank::General, 8));
+        self.set_parameters(join, &results[kept]);
         self.enter(join);
-        result
+        results
     }
 
     /// The quotient and the remainder, zero-extended to 64 bits.

@@ -97,6 +97,11 @@ impl Selector<'_> {
             .chain(result_address.map(|_| RAX));
         self.plan.frame.callee_saved =
             results.fold(assigner.rules.preserved, |saved, it| saved - it);
+        self.plan.frame.saved_vector_bytes = if self.has_avx && !assigner.rules.is_positional {
+            32
+        } else {
+            16
+        };
         self.incoming = Incoming {
             assigner,
             passing,

@@ -21,6 +21,7 @@ mod extended;
 mod float;
 mod integer;
 mod intrinsics;
+mod lifetimes;
 mod records;
 mod stack;
 mod survey;
@@ -213,7 +214,7 @@ impl<'a> Selector<'a> {
             ICmp | FCmp => self.boolean(inst),
             Add | Sub | And | Or | Xor => self.arithmetic(inst, opcode),
             Mul => self.multiply(inst),
-            UDiv | SDiv | URem | SRem => self.divide(inst, opcode),
+            UDiv | SDiv | URem | SRem => return Ok(self.divide(inst, opcode)),
             Shl | LShr | AShr => self.shift(inst, opcode),
             FAdd | FSub | FMul | FDiv | FNeg => self.float_arithmetic(inst, opcode),
             FPToUI | FPToSI | UIToFP | SIToFP | FPTrunc | FPExt => self.float_cast(inst, opcode),

@@ -12,7 +12,7 @@ use super::arguments::Mode;
 use super::control::COLD_WEIGHT;
 use crate::FramePointer;
 use crate::code::DwarfRegister;
-use crate::machine::{Bank, Constraint, Operand, RegisterFile, RegisterSet, Role, VReg};
+use crate::machine::{Bank, Constraint, Operand, Register, RegisterFile, RegisterSet, Role, VReg};
 use crate::x64::builder::used;
 use crate::x64::convention::Home;
 use crate::x64::frame::MAX_FRAME_BYTES;
@@ -90,44 +90,53 @@ impl Selector<'_> {
         if self.object_bytes() > MAX_FRAME_BYTES / 2 {
             return Err(self.unsupported("a frame of more than 512 MiB"));
         }
-        let frame = &mut self.plan.frame;
-        frame.keeps_frame_pointer |= match self.settings.frame_pointer {
-            FramePointer::None => false,
-            FramePointer::NonLeaf => frame.makes_calls,
-            FramePointer::All => true,
-        };
-        let mut reserved = RegisterSet::EMPTY;
-        if frame.is_naked {
-            (frame.keeps_frame_pointer, frame.callee_saved) = (false, RegisterSet::EMPTY);
-        } else if frame.keeps_frame_pointer || frame.is_dynamic {
-            reserved |= RBP;
-        }
-        for register in RegisterSet::ALL.iter() {
-            let number = u16::from(DwarfRegister::from(register).0);
-            if self
-                .strategy
-                .is_some_and(|it| it.reserved_registers.contains(&number))
-            {
-                reserved |= register;
-            }
-        }
-        let may_demand_reserved = reserved != RBP.into()
-            || !frame.callee_saved.contains(RBP)
-            || frame.clobbered.contains(RBP);
-        if !reserved.is_empty()
-            && may_demand_reserved
-            && !(self.fixed_registers() & reserved).is_empty()
-        {
-            return Err(self.unsupported(
-                "code that needs a register which the frame or the runtime reserves",
-            ));
-        }
+        let reserved = self.reserved_registers()?;
         self.plan.frame.callee_saved -= reserved;
         self.plan.frame.clobbered -= reserved;
         Ok(RegisterFile {
             allocatable: RegisterSet::ALL - RSP - reserved,
             callee_saved: self.plan.frame.callee_saved,
         })
+    }
+
+    /// Decides on the frame pointer, and returns it with the registers that the runtime keeps.
+    fn reserved_registers(&mut self) -> Result<RegisterSet> {
+        let mut reserved = RegisterSet::EMPTY;
+        if let Some(strategy) = self.strategy.filter(|it| !it.reserved_registers.is_empty()) {
+            let is_reserved = |&it: &Register| {
+                strategy
+                    .reserved_registers
+                    .contains(&DwarfRegister::from(it).0.into())
+            };
+            reserved = RegisterSet::ALL
+                .iter()
+                .filter(is_reserved)
+                .fold(reserved, RegisterSet::with);
+        }
+        let frame = &self.plan.frame;
+        let is_wanted = match self.settings.frame_pointer {
+            FramePointer::None => false,
+            FramePointer::NonLeaf => frame.makes_calls,
+            FramePointer::All => true,
+        };
+        let is_needed = frame.keeps_frame_pointer || frame.is_dynamic;
+        if frame.is_naked {
+            self.plan.frame.keeps_frame_pointer = false;
+            self.plan.frame.callee_saved = RegisterSet::EMPTY;
+        } else if is_wanted || is_needed || !reserved.is_empty() {
+            // Some conventions and assembly statements take `rbp` for themselves.
+            let taken = self.fixed_registers() | frame.clobbered & RBP;
+            if is_needed || is_wanted && !taken.contains(RBP) {
+                self.plan.frame.keeps_frame_pointer = true;
+                reserved |= RBP;
+            }
+            if !(taken & reserved).is_empty() {
+                return Err(self.unsupported(
+                    "code that needs a register which the frame or the runtime reserves",
+                ));
+            }
+        }
+        Ok(reserved)
     }
 
     /// The size of an `alloca` that runs once and whose size is constant.
@@ -153,16 +162,26 @@ impl Selector<'_> {
             return None;
         }
         if self.notes[inst].object.is_none() {
-            let alignment = self.alloca_alignment(inst);
-            let bytes = self
-                .static_bytes(inst)
-                .filter(|_| alignment <= FRAME_ALIGNMENT)?;
-            self.notes[inst].object =
-                Some(self.add_object(bytes.clamp(1, MAX_FRAME_BYTES) as u32, alignment as u8));
+            let leader = self.survey.leaders.get(&inst).copied().unwrap_or(inst);
+            let (bytes, alignment) = self.frame_shape(leader)?;
+            let object = self.notes[leader]
+                .object
+                .unwrap_or_else(|| self.add_object(bytes, alignment));
+            self.notes[leader].object = Some(object);
+            self.notes[inst].object = Some(object);
         }
         self.notes[inst]
             .object
             .map(|object| Address::at(Anchor::Object(object)))
+    }
+
+    /// The size and alignment of an `alloca` that can be a frame object.
+    pub(super) fn frame_shape(&self, alloca: Inst) -> Option<(u32, u8)> {
+        let alignment = self.alloca_alignment(alloca);
+        let bytes = self
+            .static_bytes(alloca)
+            .filter(|_| alignment <= FRAME_ALIGNMENT)?;
+        Some((bytes.clamp(1, MAX_FRAME_BYTES) as u32, alignment as u8))
     }
 
     /// A new piece of the frame, with any alignment.

@@ -8,6 +8,7 @@ use sheaf_core::ir::{
 use sheaf_core::store::Groups;
 
 use super::Selector;
+use super::lifetimes::Marker;
 use crate::machine::VReg;
 use crate::x64::instruction::{Address, FrameObject};
 
@@ -62,6 +63,11 @@ pub struct Survey {
     pub orphaned_arguments: FxHashMap<(Value, Value), Address>,
     /// See [`Selector::keep_address`].
     pub kept_addresses: FxHashMap<Inst, FrameObject>,
+    markers: Vec<Marker>,
+    /// For an `alloca` that shares its memory, the one that this is made for.
+    pub leaders: FxHashMap<Inst, Inst>,
+    /// For a division, a later one of the same operands that it also gives the result of.
+    pub paired_divisions: FxHashMap<Inst, Inst>,
     pub allocas: Vec<Inst>,
     pub hidden_parameter: Option<Inst>,
 }
@@ -90,6 +96,7 @@ impl Selector<'_> {
                 match opcode {
                     Opcode::Phi => phis.push((block, inst)),
                     Opcode::Alloca => self.survey.allocas.push(inst),
+                    Opcode::Resume => self.discount_selector(inst),
                     Opcode::Parameter => self.survey.hidden_parameter = Some(inst),
                     _ => {}
                 }
@@ -101,7 +108,53 @@ impl Selector<'_> {
                 }
             }
         }
+        self.discount_dead_phis(&phis);
         self.group_arguments(&phis);
+        self.plan.keeps_calls_apart |= self.survey.returns_twice;
+        let markers = std::mem::take(&mut self.survey.markers);
+        if markers.len() > 2 && !self.survey.returns_twice {
+            self.share_allocas(&markers);
+        }
+    }
+
+    /// `resume` takes a selector that it does not need, often through many phis.
+    fn discount_selector(&mut self, resume: Inst) {
+        let insert = self
+            .body
+            .defined_by(self.body.operand(resume, 0), Opcode::InsertValue);
+        if let Some([_, selector, index]) = insert.map(|insert| self.body.leading(insert))
+            && let (Some(phi), Some(1)) = (
+                self.body.defined_by(selector, Opcode::Phi),
+                self.integer(index),
+            )
+        {
+            self.notes[phi].uses -= 1;
+        }
+    }
+
+    /// A phi that only dead phis use is dead too.
+    fn discount_dead_phis(&mut self, phis: &[(Block, Inst)]) {
+        let mut dead: Vec<Inst> = phis
+            .iter()
+            .map(|&(_, phi)| phi)
+            .filter(|&phi| self.notes[phi].uses == 0)
+            .collect();
+        while let Some(phi) = dead.pop() {
+            for used in self
+                .body
+                .operands(phi)
+                .iter()
+                .filter_map(|&it| self.body.defined_by(it, Opcode::Phi))
+            {
+                self.notes[used].uses -= 1;
+                // The operands of an unreachable phi were never counted.
+                let is_counted = self
+                    .body
+                    .block_of(used)
+                    .is_some_and(|it| self.cfg.is_reachable(it));
+                dead.extend((self.notes[used].uses == 0 && is_counted).then_some(used));
+            }
+        }
     }
 
     fn group_arguments(&mut self, phis: &[(Block, Inst)]) {
@@ -137,8 +190,21 @@ impl Selector<'_> {
                         .any(|&it| module.attributes.function_has(it, kind))
                 };
                 self.survey.returns_twice |= has(AttributeKind::ReturnsTwice);
+                self.plan.keeps_calls_apart |= has(AttributeKind::NoMerge);
                 self.block_notes[block].is_cold |= has(AttributeKind::Cold);
                 true
+            }
+            Some(intrinsic @ (Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd)) => {
+                let alloca = body
+                    .defined_by(body.operand(call, 1), Opcode::Alloca)
+                    .filter(|_| self.optimizes());
+                let is_start = intrinsic == Intrinsic::LifetimeStart;
+                self.survey.markers.extend(alloca.map(|alloca| Marker {
+                    block,
+                    alloca,
+                    is_start,
+                }));
+                false
             }
             Some(intrinsic) if super::intrinsics::has_no_code(intrinsic) => false,
             Some(intrinsic) => {

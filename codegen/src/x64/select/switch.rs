@@ -144,9 +144,29 @@ impl Selector<'_> {
         }
 
         let largest = (u64::MAX >> (64 - bits + u32::from(is_signed))) as i64;
+        let mask = self
+            .body
+            .defined_by(value, Opcode::And)
+            .and_then(|it| self.module.as_int(self.body.operand(it, 1)));
+        let bounds =
+            match mask.filter(|&mask| ranges.iter().all(|it| 0 <= it.low && it.high <= mask)) {
+                Some(mask @ 0..) => (0, mask),
+                _ => (if is_signed { !largest } else { 0 }, largest),
+            };
+        // A table for every possible value needs no test before it.
+        if let [
+            only @ Cluster {
+                method: Method::Table,
+                ..
+            },
+        ] = &mut clusters[..]
+            && bounds.1.abs_diff(bounds.0) / 2 <= only.high.abs_diff(only.low)
+        {
+            (only.low, only.high) = bounds;
+        }
         let root = Subtree {
             clusters: &clusters,
-            bounds: (if is_signed { !largest } else { 0 }, largest),
+            bounds,
             default_weight,
         };
         let mut pending = vec![(None, root)];
@@ -410,6 +430,7 @@ impl Selector<'_> {
             .ranges
             .iter()
             .for_each(|range| lowering.places[range.target] = None);
+        entries.resize((cluster.high - start) as usize + 1, 0);
         if !entries.contains(&0) {
             edges.remove(0);
             entries.iter_mut().for_each(|place| *place -= 1);
