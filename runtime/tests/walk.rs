@@ -104,6 +104,16 @@ TABLE:
     end_record
 TABLE_SIZE:
     .quad . - TABLE
+
+    // The record of `inner` again, spelled as the manual says: a header, an index of one row, and
+    // the function: its frame size plus one, the record's offset and length, and one run of roots.
+    .section .sheaf_stackmaps,"aR"
+    .balign 4
+    .byte 1, 8, 8, 0
+    .long inner - ., 28, 1
+    .byte 2b - inner, 0
+    .quad (9 << 4) + ((2b - inner) << 15) + (12 << 21) + (1 << 28)
+    .short 0
     .text
     "#,
     options(att_syntax)
@@ -207,4 +217,16 @@ fn state_is_cut_into_inlined_frames() {
         assert_eq!(objects, [0x3000, 0x1000, 0x2000]);
     }
     assert_eq!(outer(inspect), MOVED_SUM - 4 * DISTANCE);
+}
+
+#[test]
+fn the_executable_has_compact_maps_in_place() {
+    extern "C" fn collect(_: *const usize) {
+        let maps = StackMaps::of_executable().unwrap();
+        assert!(maps.is_sound());
+        let before = ALLOCATIONS.get();
+        maps.walk(move_objects);
+        assert_eq!(ALLOCATIONS.get(), before);
+    }
+    assert_eq!(outer(collect), MOVED_SUM - 3 * DISTANCE);
 }

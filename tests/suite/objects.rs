@@ -288,3 +288,29 @@ compile_unit debug.c
 ";
     assert_eq!(outline, expected);
 }
+
+#[test]
+fn only_real_text_needs_the_assembler() {
+    let module = |template: &str| {
+        format!(
+            "define i32 @f(i32 %a) {{ %b = call i32 asm \"{template}\", \"=r,0\"(i32 %a) ret i32 %b }}"
+        )
+    };
+    let [blank, text, wrong] = ["/* $0 */ # nothing", "inc $0", "frobnicate $0"].map(module);
+    let bench = Bench::new(&[
+        ("blank.ll", &blank),
+        ("text.ll", &text),
+        ("wrong.ll", &wrong),
+    ]);
+    let compile = |file: &str| {
+        let mut command = sheaf("llc -filetype=obj");
+        command.arg(bench.path(file));
+        command
+    };
+    let refusal = |command: &mut Command| Outcome::of(command).with_status(1).unwrap().stderr;
+    succeed(compile("blank.ll").env("PATH", bench.0.path())).unwrap();
+    assert!(refusal(compile("text.ll").env("PATH", bench.0.path())).contains("`as` cannot be run"));
+    assert!(
+        refusal(&mut compile("wrong.ll")).contains("in @f: the assembler rejects \"frobnicate %e")
+    );
+}

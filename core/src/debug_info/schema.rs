@@ -52,6 +52,8 @@ macro_rules! fields {
         }
 
         impl Field {
+            const COUNT: usize = [$($name),+].len();
+
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$field => $name),+
@@ -137,7 +139,7 @@ macro_rules! kinds {
             }
 
             /// The fields, in the order in which a node stores and prints them.
-            pub fn fields(self) -> &'static [FieldSpec] {
+            pub const fn fields(self) -> &'static [FieldSpec] {
                 match self {
                     $(Self::$kind => &[$(FieldSpec {
                         field: Field::$field,
@@ -281,7 +283,21 @@ impl DebugKind {
     }
 
     /// Where a node of this kind keeps `field`.
+    #[inline]
     pub fn position(self, field: Field) -> Option<usize> {
-        self.fields().iter().position(|spec| spec.field == field)
+        static POSITIONS: [[Option<u8>; Field::COUNT]; DebugKind::ALL.len()] = {
+            let mut positions = [[None; Field::COUNT]; DebugKind::ALL.len()];
+            let mut kind = 0;
+            while kind < positions.len() {
+                let (fields, mut index) = (DebugKind::ALL[kind].fields(), 0);
+                while index < fields.len() {
+                    positions[kind][fields[index].field as usize] = Some(index as u8);
+                    index += 1;
+                }
+                kind += 1;
+            }
+            positions
+        };
+        POSITIONS[self as usize][field as usize].map(usize::from)
     }
 }

@@ -4,7 +4,7 @@
 long tied_twice(long, long), least(long, long), high_product(long, long), survives_clobbers(long);
 long memory(long *, long, long), intel(long *, long);
 int early(int, int), parts(int), through_pointer(int), symbols(void), flags(int, int);
-int looping(int), goes_to(int), in_comdat(int), bare(int);
+int looping(int), goes_to(int), in_comdat(int), bare(int), alternatives(int);
 double vectors(double, double), x87(double, double);
 void calls_back(void (*)(void));
 
@@ -27,7 +27,7 @@ int main(void) {
   for (int round = 0; round < 10; round++) assert(x87(16, 3) == 21);
   assert(intel(array, 10) == 29 && looping(5) == 15);
   assert(goes_to(4) == 8 && goes_to(-4) == -1008 && goes_to(0) == 77);
-  assert(in_comdat(6) == 6 && bare(1) == 10);
+  assert(in_comdat(6) == 6 && bare(1) == 10 && alternatives(2) == 42);
   measure();
   int direct = depth;
   calls_back(measure);

@@ -132,3 +132,12 @@ define void @calls_back(ptr %callback) {
   call void asm sideeffect alignstack "sub $$32, %rsp; .cfi_adjust_cfa_offset 32; call *$0; add $$32, %rsp; .cfi_adjust_cfa_offset -32", "r,~{rax},~{rcx},~{rdx},~{rsi},~{rdi},~{r8},~{r9},~{r10},~{r11},~{memory}"(ptr %callback)
   ret void
 }
+
+; The first alternative wants a constant, so both operands take the second.
+define i32 @alternatives(i32 %a) {
+  %local = alloca i32
+  store i32 40, ptr %local
+  call void asm "addl $1, $0", "=*r|m,i|r,*0"(ptr elementtype(i32) %local, i32 %a, ptr elementtype(i32) %local)
+  %sum = load i32, ptr %local
+  ret i32 %sum
+}
