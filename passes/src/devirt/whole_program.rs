@@ -56,6 +56,7 @@ pub fn run(program: &mut Program, options: &DevirtOptions, world: World) {
 
     let members = Members::of(module);
     let mut extensions = Extensions::default();
+    let mut direct = FxHashMap::default();
     let mut done = FxHashSet::default();
     // A funnel only works on a member, so the tests before those calls stay.
     let mut funnelled = FxHashSet::default();
@@ -67,17 +68,11 @@ pub fn run(program: &mut Program, options: &DevirtOptions, world: World) {
         };
         calls.retain(|call| done.insert((call.caller, call.inst)));
         if targets.iter().all(|it| it.function == targets[0].function) {
-            // A check splits the block, which costs least from the end.
-            for call in calls.iter().rev() {
-                let body = call.body(&mut program.bodies);
-                calls::make_direct(
-                    &program.module,
-                    body,
-                    call.inst,
-                    targets[0].function,
-                    options.check,
-                );
-            }
+            direct.extend(
+                calls
+                    .iter()
+                    .map(|it| ((it.caller, it.inst), targets[0].function)),
+            );
             continue;
         }
         constants::propagate(program, &targets, &mut calls, &mut extensions);
@@ -92,6 +87,12 @@ pub fn run(program: &mut Program, options: &DevirtOptions, world: World) {
     extensions.apply(&mut program.module);
     for (function, found) in findings {
         let body = program.bodies.get_mut(function).expect("it was scanned");
+        // A check splits the block of its call, which costs least from the end.
+        for site in found.sites.iter().rev() {
+            if let Some(callee) = direct.remove(&(function, site.call)) {
+                calls::make_direct(&program.module, body, site.call, callee, options.check);
+            }
+        }
         edit::remove_unreachable(body);
         let is_optional = |it: &&CheckedLoad| !funnelled.contains(&(function, it.callee.into()));
         drop_needless_checks(body, found.checked_loads.iter().filter(is_optional));

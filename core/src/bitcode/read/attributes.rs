@@ -148,7 +148,7 @@ fn int(kind: AttributeKind, value: u64) -> Result<u64> {
     Ok(match kind {
         // Before LLVM 21 the third location was all the rest, `errno` included.
         AttributeKind::Memory if value < codes::MEMORY_VERSION => {
-            value & 0xf | (value >> 4 & 3) * 0b0101_0000
+            (value & 0xf) | ((value >> 4 & 3) * 0b0101_0000)
         }
         AttributeKind::Memory => value & memory::ANY,
         AttributeKind::Align | AttributeKind::AlignStack

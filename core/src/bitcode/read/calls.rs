@@ -4,12 +4,11 @@ use smallvec::SmallVec;
 
 use super::entry;
 use super::function::FunctionReader;
-use super::instructions::Head;
 use crate::Result;
 use crate::bitcode::codes::{self, FlagBits, call, inst as code};
 use crate::bitcode::corrupt;
 use crate::bitcode::stream::Fields;
-use crate::ir::{Call, Convention, Flags, Inst, Intrinsic, Name, Opcode, Type, Value};
+use crate::ir::{Call, Convention, Flags, Head, Inst, Intrinsic, Name, Opcode, Type, Value};
 
 impl FunctionReader<'_> {
     pub fn bundle(&mut self, mut fields: Fields<'_>) -> Result<()> {
@@ -96,7 +95,7 @@ impl FunctionReader<'_> {
         self.operands.append(&mut self.bundle_operands);
         self.push_blocks(&successors)?;
 
-        let head = Head::new(opcode, signature.result);
+        let head = Head::plain(opcode, signature.result);
         let inst = self.append(Head { flags, ..head })?;
         let call = Call::new(function_type, convention, attributes);
         (self.body).make_call(inst, call, argument_count, self.bundles.drain(..));

@@ -5,16 +5,15 @@
 use smallvec::SmallVec;
 
 use super::constants::{self, BlockAddresses};
-use super::instructions::Head;
 use super::metadata::{MetadataTable, Slot};
 use super::values::{Typed, ValueTable};
 use super::{Source, debug_nodes, locate, undefined};
 use crate::bitcode::codes::{self, block, inst as code, name};
-use crate::bitcode::corrupt;
 use crate::bitcode::stream::{BlockRef, Buffer, Entry, Fields, Records};
+use crate::bitcode::{corrupt, unsupported};
 use crate::ir::{
-    Attachment, Block, Body, DebugRecord, DebugRecordKind, Global, Inst, Metadata, Module, Name,
-    Type, Value,
+    Attachment, Block, Body, DebugRecord, DebugRecordKind, Global, Head, Inst, Metadata, Module,
+    Name, Type, Value,
 };
 use crate::store::Handle;
 use crate::{Result, upgrade};
@@ -164,16 +163,11 @@ impl<'a> FunctionReader<'a> {
     #[inline(always)]
     pub fn append(&mut self, head: Head) -> Result<Inst> {
         let block = self.block(self.current as u64)?;
-        let inst = self.body.create(head.opcode, head.ty, &self.operands);
+        let inst = self.body.push(block, head, &self.operands);
         self.operands.clear();
-        *self.body.flags_mut(inst) = head.flags;
-        self.body.set_detail(inst, head.detail);
-        self.body.append(block, inst);
         self.current += usize::from(head.opcode.is_terminator());
         if inst.index() >= FORWARD {
-            return Err(crate::bitcode::unsupported(
-                "a function of 2^27 instructions",
-            ));
+            return Err(unsupported("a function of 2^27 instructions"));
         }
         if head.ty != Type::VOID {
             self.values.push(inst.into(), head.ty);

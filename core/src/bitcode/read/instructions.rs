@@ -3,36 +3,30 @@
 use super::function::FunctionReader;
 use super::values::Typed;
 use super::{entry, known, types, unknown};
-use crate::Result;
 use crate::bitcode::codes::{self, FlagBits, inst as code};
 use crate::bitcode::stream::Fields;
 use crate::bitcode::{corrupt, unsupported};
 use crate::ir::{
-    Access, Align, Detail, Flags, Name, Opcode, Ordering, RmwOperation, Type, TypeData, Value,
+    Access, Align, Detail, Flags, Head, Name, Opcode, Ordering, RmwOperation, Type, TypeData, Value,
 };
+use crate::{Origin, Result};
 
-/// An instruction but for its operands.
-pub struct Head {
-    pub opcode: Opcode,
-    pub ty: Type,
-    pub flags: Flags,
-    pub detail: Detail,
-}
-
+/// Shorthands for the heads of instructions from bitcode, which have no place in a text.
 impl Head {
     #[inline(always)]
-    pub fn new(opcode: Opcode, ty: Type) -> Self {
+    pub(super) fn plain(opcode: Opcode, ty: Type) -> Self {
         Self {
             opcode,
             ty,
             flags: Flags::empty(),
             detail: Detail::None,
+            origin: Origin::UNKNOWN,
         }
     }
 
     #[inline(always)]
     fn void(opcode: Opcode) -> Self {
-        Self::new(opcode, Type::VOID)
+        Self::plain(opcode, Type::VOID)
     }
 
     /// With the flags that the record may end in.
@@ -63,7 +57,7 @@ impl FunctionReader<'_> {
         Ok(match code {
             code::LOAD | code::ATOMIC_LOAD => {
                 self.push_typed(fields)?;
-                let head = Head::new(Opcode::Load, self.ty(fields)?);
+                let head = Head::plain(Opcode::Load, self.ty(fields)?);
                 self.plain_access(head, code == code::ATOMIC_LOAD, record)?
             }
             code::STORE | code::ATOMIC_STORE => {
@@ -85,7 +79,7 @@ impl FunctionReader<'_> {
                         ty = types.shaped_like(index, ty);
                     }
                 }
-                Head::new(Opcode::GetElementPtr, ty).with(flags, Detail::Element(element))
+                Head::plain(Opcode::GetElementPtr, ty).with(flags, Detail::Element(element))
             }
             code::BRANCH => {
                 let first = self.block(fields.take()?)?.into();
@@ -105,18 +99,18 @@ impl FunctionReader<'_> {
                 let ty = types.shaped_like(self.push_pair(fields)?, Type::I1);
                 let (opcode, predicate) =
                     known(fields.take()?, codes::decode_predicate, "predicate")?;
-                let head = Head::new(opcode, ty).with(Flags::empty(), Detail::Compare(predicate));
+                let head = Head::plain(opcode, ty).with(Flags::empty(), Detail::Compare(predicate));
                 head.flagged(record)
             }
             code::BINARY => {
                 let ty = self.push_pair(fields)?;
                 let decode = |field| codes::decode_binary(field, types.scalar_of(ty).is_float());
-                Head::new(known(fields.take()?, decode, "operation")?, ty).flagged(record)
+                Head::plain(known(fields.take()?, decode, "operation")?, ty).flagged(record)
             }
             code::CAST => {
                 self.push_typed(fields)?;
                 let ty = self.ty(fields)?;
-                Head::new(known(fields.take()?, codes::decode_cast, "cast")?, ty).flagged(record)
+                Head::plain(known(fields.take()?, codes::decode_cast, "cast")?, ty).flagged(record)
             }
             code::PHI => {
                 let ty = self.ty(fields)?;
@@ -125,7 +119,7 @@ impl FunctionReader<'_> {
                     let value = self.relative(codes::decode_signed(distance) as u64)?;
                     self.operands.extend([value, self.block(block)?.into()]);
                 }
-                Head::new(Opcode::Phi, ty).flagged(Fields(flags))
+                Head::plain(Opcode::Phi, ty).flagged(Fields(flags))
             }
             _ => return self.rare_instruction(code, record),
         })
@@ -168,7 +162,7 @@ impl FunctionReader<'_> {
                 let ty = self.push_pair(fields)?;
                 self.push_typed(fields)?;
                 self.operands.rotate_right(1);
-                Head::new(Opcode::Select, ty).flagged(record)
+                Head::plain(Opcode::Select, ty).flagged(record)
             }
             code::UNARY => {
                 let ty = self.push_typed(fields)?;
@@ -177,39 +171,39 @@ impl FunctionReader<'_> {
                     |it| (it == 0).then_some(Opcode::FNeg),
                     "operation",
                 )?;
-                Head::new(opcode, ty).flagged(record)
+                Head::plain(opcode, ty).flagged(record)
             }
-            code::FREEZE => Head::new(Opcode::Freeze, self.push_typed(fields)?),
+            code::FREEZE => Head::plain(Opcode::Freeze, self.push_typed(fields)?),
             code::EXTRACT_VALUE => {
                 let aggregate = self.push_typed(fields)?;
-                Head::new(Opcode::ExtractValue, self.push_path(aggregate, record)?)
+                Head::plain(Opcode::ExtractValue, self.push_path(aggregate, record)?)
             }
             code::INSERT_VALUE => {
                 let aggregate = self.push_typed(fields)?;
                 self.push_typed(fields)?;
                 self.push_path(aggregate, record)?;
-                Head::new(Opcode::InsertValue, aggregate)
+                Head::plain(Opcode::InsertValue, aggregate)
             }
             code::EXTRACT_ELEMENT => {
                 let vector = self.push_typed(fields)?;
                 self.push_typed(fields)?;
-                Head::new(Opcode::ExtractElement, types.scalar_of(vector))
+                Head::plain(Opcode::ExtractElement, types.scalar_of(vector))
             }
             code::INSERT_ELEMENT => {
                 let vector = self.push_pair(fields)?;
                 self.push_typed(fields)?;
-                Head::new(Opcode::InsertElement, vector)
+                Head::plain(Opcode::InsertElement, vector)
             }
             code::SHUFFLE => {
                 let element = types.scalar_of(self.push_pair(fields)?);
                 let mask = self.push_typed(fields)?;
-                Head::new(Opcode::ShuffleVector, types.shaped_like(mask, element))
+                Head::plain(Opcode::ShuffleVector, types.shaped_like(mask, element))
             }
             code::ALLOCA => self.alloca(record)?,
             code::VA_ARG => {
                 let _type = fields.take()?;
                 self.push_value(fields)?;
-                Head::new(Opcode::VaArg, self.ty(fields)?)
+                Head::plain(Opcode::VaArg, self.ty(fields)?)
             }
             code::LANDING_PAD => {
                 let ty = self.ty(fields)?;
@@ -218,7 +212,7 @@ impl FunctionReader<'_> {
                     let _is_filter = fields.take()?;
                     self.push_typed(fields)?;
                 }
-                Head::new(Opcode::LandingPad, ty).with(flags, Detail::None)
+                Head::plain(Opcode::LandingPad, ty).with(flags, Detail::None)
             }
             code::FENCE => {
                 let access = Detail::Access(self.atomic(fields)?);
@@ -232,7 +226,7 @@ impl FunctionReader<'_> {
                 access.failure_ordering = ordering(fields.take()?)?;
                 flags |= flag_if(fields.take()?, Flags::WEAK);
                 access.align = align(fields.or_zero())?;
-                Head::new(Opcode::CmpXchg, ty).with(flags, Detail::Access(access))
+                Head::plain(Opcode::CmpXchg, ty).with(flags, Detail::Access(access))
             }
             code::ATOMIC_RMW => {
                 self.push_typed(fields)?;
@@ -241,7 +235,7 @@ impl FunctionReader<'_> {
                 let flags = flag_if(fields.take()?, Flags::VOLATILE);
                 let mut access = self.atomic(fields)?;
                 (access.operation, access.align) = (operation, align(fields.or_zero())?);
-                Head::new(Opcode::AtomicRmw, ty).with(flags, Detail::Access(access))
+                Head::plain(Opcode::AtomicRmw, ty).with(flags, Detail::Access(access))
             }
             code::FIRST_FUNCLET..=code::LAST_FUNCLET => {
                 return Err(unsupported("Windows exception handling"));
@@ -303,7 +297,7 @@ impl FunctionReader<'_> {
         let align = align(packed & 0x1f | packed >> 8 << 5)?;
         let pointer = types::pointer(self.module, fields.or_zero())?;
         let flags = FlagBits::ALLOCA.decode(packed);
-        Ok(Head::new(Opcode::Alloca, pointer).with(flags, Detail::Alloca { ty, align }))
+        Ok(Head::plain(Opcode::Alloca, pointer).with(flags, Detail::Alloca { ty, align }))
     }
 
     /// The last fields of a load or a store.

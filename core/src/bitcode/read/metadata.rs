@@ -6,9 +6,9 @@ use super::values::ValueTable;
 use super::{File, Source, debug_nodes, locate, undefined};
 use crate::Result;
 use crate::bitcode::codes::metadata as code;
-use crate::bitcode::corrupt;
 use crate::bitcode::stream::{Bits, BlockRef, Fields};
-use crate::ir::{Attachment, Global, Metadata, Module, Name, Node};
+use crate::bitcode::{corrupt, unsupported};
+use crate::ir::{Attachment, Global, Metadata, Module, Name, Node, Value};
 use crate::read::ReadOptions;
 
 /// The name of each kind of attachment, and whether the run wants it on instructions.
@@ -241,10 +241,8 @@ impl<'a> MetadataTable<'a> {
     }
 
     fn define(&mut self, module: &Module, node: Node) -> Result<()> {
-        if module.metadata.bound() >= crate::ir::Value::MAX_HANDLES / 2 {
-            return Err(crate::bitcode::unsupported(
-                "a module of 2^27 metadata nodes",
-            ));
+        if module.metadata.bound() >= Value::MAX_HANDLES / 2 {
+            return Err(unsupported("a module of 2^27 metadata nodes"));
         }
         match self.next_slot() {
             Slot::Node(reserved) => _ = module.metadata.define(*reserved, node),
