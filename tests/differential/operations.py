@@ -174,7 +174,7 @@ class Case:
 
     def divisor(self, ty, dividend):
         if self.rng.random() < 0.5:
-            number = self.rng.choice([2, 3, 7, 10, 16, -2, -5, self.rng.getrandbits(ty.bits)])
+            number = self.rng.choice([2, 3, 7, 10, 16, -2, -5, self.rng.getrandbits(64), self.rng.getrandbits(ty.bits)])
             return ty.splat(number % (1 << ty.bits) if (number + 1) % (1 << ty.bits) > 1 else 2)
         value = self.value(ty)
         next_up = self.emit(f"add {ty} {value}, {ty.splat(1)}")

@@ -1,8 +1,8 @@
 //! Values that pass between functions: parameters, arguments, results and `va_arg`.
 
 use sheaf_core::ir::{
-    AttributeKind, AttributeSet, Block, BundleView, Convention, Flags, Inst, Intrinsic, Name,
-    Opcode, Position, Predicate, Type, Value,
+    AttributeKind, AttributeSet, Block, BundleView, Constant, Convention, Flags, Inst, Intrinsic,
+    Name, Opcode, Position, Predicate, Type, TypeData, Value,
 };
 use smallvec::{SmallVec, smallvec};
 
@@ -53,6 +53,9 @@ impl Legalizer<'_> {
         match registers {
             _ if ty == Type::I128 => types.array(Type::I64, 2),
             &[only] if !types.is_aggregate(ty) => only,
+            _ if matches!(&types[ty], TypeData::Struct { fields, .. } if **fields == *registers) => {
+                ty
+            }
             _ => types.tuple(registers),
         }
     }
@@ -172,13 +175,21 @@ impl Legalizer<'_> {
         carrier: Type,
         read: impl FnOnce(&mut Self) -> Value,
     ) -> Value {
-        let is_legal = self.target.shape(self.out.body.ty(inst)) == Shape::Legal;
+        let ty = self.out.body.ty(inst);
         self.out.body.set_type(inst, carrier);
         self.keep(inst);
-        if is_legal {
+        let body = &mut *self.out.body;
+        // A phi cannot take a tuple apart on the edge that leaves its definition.
+        let feeds_phi = |&operand: &Value| {
+            let mut phis = operand.as_block().into_iter().flat_map(|it| body.phis(it));
+            phis.any(|phi| body.ty(phi) == ty)
+        };
+        let is_tuple = ty == carrier && self.module.types.is_aggregate(ty);
+        if self.target.shape(ty) == Shape::Legal
+            || is_tuple && !body.operands(inst).iter().any(feeds_phi)
+        {
             return inst.into();
         }
-        let body = &mut *self.out.body;
         if !body.opcode(inst).is_terminator() {
             return read(self);
         }
@@ -190,10 +201,7 @@ impl Legalizer<'_> {
         let position = position.expect("a successor");
         let successor = body.operand(inst, position).as_block().expect("a block");
         if body.opcode(inst) == Opcode::CallBranch {
-            return self.refuse(
-                carrier,
-                "an `asm goto` whose outputs take several registers",
-            );
+            return self.refuse(carrier, "an `asm goto` with outputs of this type");
         }
         let edge = body.add_block_after(body.block_at(self.out.position));
         body.operands_mut(inst)[position] = edge.into();
@@ -283,7 +291,7 @@ impl Legalizer<'_> {
         let is_inline = self
             .module
             .interned(body.callee(call))
-            .is_some_and(|it| matches!(it, sheaf_core::ir::Constant::Assembly(_)))
+            .is_some_and(|it| matches!(it, Constant::Assembly(_)))
             || self
                 .module
                 .intrinsic(body, call)
@@ -308,7 +316,7 @@ impl Legalizer<'_> {
             None if is_forwarded => self.result_buffer.map(Value::from),
             None => {
                 self.out.body.flags_mut(call).remove(Flags::TAIL);
-                Some(self.temporary(ty))
+                Some(self.out.stack_object(ty, self.module.types.align(ty)))
             }
         };
         self.set_site(call, site, 0, buffer);

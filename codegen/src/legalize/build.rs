@@ -81,7 +81,7 @@ impl Legalizer<'_> {
             CmpXchg => self.lower_exchange(operation),
             VaArg => self.lower_variadic_argument(operands[0], ty),
             ExtractValue => self.extract_member(operands[0], &operands[1..]),
-            InsertValue => self.out.body.create(InsertValue, ty, operands).into(),
+            InsertValue => self.insert_member(ty, operands),
             BitCast => self.lower_bitcast(operands[0], ty),
             Freeze if self.target.shape(ty) == Shape::Mask => operands[0],
             Freeze => self.per_register_of(operands, |it, parts| it.raw_like(Freeze, parts)),
@@ -266,6 +266,10 @@ impl Legalizer<'_> {
             self.module
                 .wide_int(self.module.types.scalar_of(ty), &words),
         )
+    }
+
+    pub(super) fn long_int(&self, ty: Type, number: u128) -> Value {
+        self.int_from_words(ty, |index| number.unbounded_shr(64 * index) as u64)
     }
 
     /// The integer whose bits in `range` are set.

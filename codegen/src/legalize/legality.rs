@@ -86,9 +86,19 @@ impl Target<'_> {
     #[inline]
     pub fn takes(self, body: &Body, inst: Inst) -> bool {
         let operands = body.operands(inst);
+        if body.opcode(inst) == Opcode::ExtractValue {
+            return self.is_tuple(body, operands[0]);
+        }
         self.takes_types(body, body.opcode(inst), body.ty(inst), operands)
             && self.takes_opcode(body, inst)
             && operands.iter().all(|&operand| self.takes_operand(operand))
+    }
+
+    /// Whether a lowered value is an aggregate that a legal instruction gives.
+    pub fn is_tuple(self, body: &Body, value: Value) -> bool {
+        value
+            .as_inst()
+            .is_some_and(|it| body.is_live(it) && self.module.types.is_aggregate(body.ty(it)))
     }
 
     #[inline]

@@ -264,9 +264,7 @@ impl Legalizer<'_> {
             return value;
         }
         if let Some(&sheaf_core::ir::Constant::Float { bits, .. }) = self.module.interned(value) {
-            return self
-                .module
-                .wide_int(result, &[bits as u64, (bits >> 64) as u64]);
+            return self.long_int(result, bits);
         }
         let (word, count) = self.word_layout(result);
         let registers = match (self.target.shape(ty), ty) {

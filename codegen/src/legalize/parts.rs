@@ -41,6 +41,7 @@ impl Legalizer<'_> {
         let shape = self.shape_of(value);
         match (shape, value.as_inst()) {
             (Shape::Legal, _) => smallvec![value],
+            (_, Some(inst)) if self.out.body.is_live(inst) => self.untuple(value),
             (_, Some(inst)) => {
                 self.settle_insertions(value);
                 let parts = Values::from_slice(self.out.body.operands(inst));
@@ -66,6 +67,9 @@ impl Legalizer<'_> {
             let member = self.module.constant_member(whole, index as u64);
             return self.expand_constant(member.expect("expressions are expanded first"));
         };
+        if self.out.body.is_live(inst) {
+            return self.out.extract_value(whole, index as u32);
+        }
         self.settle_insertions(whole);
         self.expand_constant(self.out.body.operand(inst, index))
     }
@@ -81,7 +85,21 @@ impl Legalizer<'_> {
     }
 
     /// An `insertvalue` waits unplaced until its members are wanted, so that a chain of them copies
-    /// the list once.
+    /// the list once. Tuples are read now, since the result of that wait serves every later use.
+    pub(super) fn insert_member(&mut self, ty: Type, operands: &[Value]) -> Value {
+        let mut operands = Values::from_slice(operands);
+        for operand in &mut operands[..2] {
+            if self.target.is_tuple(self.out.body, *operand) {
+                let members = self.untuple(*operand);
+                *operand = self.join(self.type_of(*operand), &members);
+            }
+        }
+        self.out
+            .body
+            .create(Opcode::InsertValue, ty, &operands)
+            .into()
+    }
+
     fn settle_insertions(&mut self, value: Value) {
         let (mut chain, mut start) = (SmallVec::<[_; 4]>::new(), value);
         while let Some(insertion) = self.out.body.defined_by(start, Opcode::InsertValue) {
@@ -201,17 +219,20 @@ impl Legalizer<'_> {
                 .max(8);
             Travel::Widened(self.integers_like(ty, bits))
         };
-        let longest_mask = if self.target.has(Features::AVX) {
+        let register_bytes = if self.target.has(Features::AVX) {
             32
         } else {
             16
         };
+        let fits = |bits: u32| {
+            len.is_power_of_two() && len * bits.div_ceil(8).next_power_of_two() <= register_bytes
+        };
         match (self.target.shape(ty), self.module.types.int_bits(element)) {
             (Shape::Mask, _) if form == Form::Local => widened(1),
             _ if form == Form::Local || len == 1 => Travel::AsHeld,
-            (Shape::Mask, _) if len.is_power_of_two() && len <= longest_mask => widened(1),
+            (Shape::Mask, _) if fits(1) => widened(1),
             (Shape::Mask, _) => Travel::Apart,
-            (Shape::Members, Some(bits @ ..64)) if len.is_power_of_two() => widened(bits),
+            (Shape::Members, Some(bits @ ..64)) if fits(bits) => widened(bits),
             (Shape::Members, None)
                 if len.is_power_of_two() && self.module.types.is_pointer(element) =>
             {

@@ -81,7 +81,10 @@ impl Legalizer<'_> {
         if let Some(signature) = signature.filter(|it| self.check_type(it.result)) {
             let carrier = self.result_carrier(signature.result);
             if carrier.is_none() {
-                let address = *buffer.insert(self.temporary(signature.result));
+                let address = *buffer.insert(
+                    self.out
+                        .stack_object(signature.result, module.types.align(signature.result)),
+                );
                 self.statepoints.buffers.insert(call.into(), address);
                 site.arguments[3] = self.binary_with(Opcode::Add, site.arguments[3], 1);
             }

@@ -1,9 +1,8 @@
-//! Sums, products and quotients of lists of words.
+//! Sums and products of lists of words.
 
-use sheaf_core::ir::{Intrinsic, Opcode, Predicate, Type, Value};
+use sheaf_core::ir::{Opcode, Predicate, Type, Value};
 use smallvec::smallvec;
 
-use crate::legalize::build::extension;
 use crate::legalize::{Legalizer, Primitive, Values};
 
 /// A longer product is a loop, since its code would grow with the square.
@@ -130,79 +129,5 @@ impl Legalizer<'_> {
         });
         let sum = self.load(ty, sum);
         self.parts(sum)
-    }
-
-    pub(super) fn divide(&mut self, opcode: Opcode, dividend: Value, divisor: Value) -> Value {
-        let (ty, is_signed) = (
-            self.type_of(dividend),
-            matches!(opcode, Opcode::SDiv | Opcode::SRem),
-        );
-        let wants_quotient = matches!(opcode, Opcode::UDiv | Opcode::SDiv);
-        if let Some(power) = self
-            .uniform_number(divisor)
-            .filter(|it| !is_signed && it.is_power_of_two())
-        {
-            return match wants_quotient {
-                true => self.binary_with(Opcode::LShr, dividend, power.ilog2()),
-                false => self.binary(Opcode::And, dividend, self.ones(ty, 0..power.ilog2())),
-            };
-        }
-        let bits = self.width(ty).next_power_of_two().max(32);
-        if bits <= 128 {
-            let operands =
-                [dividend, divisor].map(|it| self.resize_to(extension(is_signed), it, bits));
-            let result = match (bits, opcode) {
-                (..128, _) => self.binary(opcode, operands[0], operands[1]),
-                (_, Opcode::UDiv) => self.call_library("__udivti3", Type::I128, &operands),
-                (_, Opcode::SDiv) => self.call_library("__divti3", Type::I128, &operands),
-                (_, Opcode::URem) => self.call_library("__umodti3", Type::I128, &operands),
-                _ => self.call_library("__modti3", Type::I128, &operands),
-            };
-            return self.cast(Opcode::Trunc, result, ty);
-        }
-        if !is_signed {
-            return self.divide_in_loop(dividend, divisor)[usize::from(!wants_quotient)];
-        }
-        let signs = [dividend, divisor].map(|it| self.sign_of(it));
-        let (dividend, divisor) = (
-            self.with_sign(dividend, signs[0]),
-            self.with_sign(divisor, signs[1]),
-        );
-        let [quotient, remainder] = self.divide_in_loop(dividend, divisor);
-        if !wants_quotient {
-            return self.with_sign(remainder, signs[0]);
-        }
-        let sign = self.binary(Opcode::Xor, signs[0], signs[1]);
-        self.with_sign(quotient, sign)
-    }
-
-    /// Long division, with one turn for each bit that the quotient may have.
-    fn divide_in_loop(&mut self, dividend: Value, divisor: Value) -> [Value; 2] {
-        let ty = self.type_of(dividend);
-        let [high, low] = [dividend, divisor].map(|it| {
-            let zeros = self.intrinsic(Intrinsic::Ctlz, &[it, Value::FALSE]);
-            self.cast(Opcode::Trunc, zeros, Type::I64)
-        });
-        let places = self.intrinsic(Intrinsic::USubSat, &[low, high]);
-        let amount = self.cast(Opcode::ZExt, places, ty);
-        let aligned = self.binary(Opcode::Shl, divisor, amount);
-        let initial = [self.int(ty, 0), dividend, aligned, places];
-        let [quotient, remainder, ..] =
-            self.repeat(initial, |it, [quotient, rest, divisor, left]| {
-                let fits = it.compare(Predicate::Uge, rest, divisor);
-                let reduced = it.binary(Opcode::Sub, rest, divisor);
-                let (doubled, bit) = (
-                    it.binary_with(Opcode::Shl, quotient, 1),
-                    it.cast(Opcode::ZExt, fits, ty),
-                );
-                let next = [
-                    it.binary(Opcode::Or, doubled, bit),
-                    it.select(fits, reduced, rest),
-                    it.binary_with(Opcode::LShr, divisor, 1),
-                    it.binary_with(Opcode::Sub, left, 1),
-                ];
-                (next, it.compare_with(Predicate::Ne, left, 0))
-            });
-        [quotient, remainder]
     }
 }

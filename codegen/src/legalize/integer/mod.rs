@@ -1,6 +1,7 @@
 //! Integers of odd and large widths, as lists of words.
 
 mod arithmetic;
+mod divide;
 mod shift;
 
 use sheaf_core::ir::{Detail, Flags, Opcode, Predicate, Type, Value};

@@ -139,15 +139,6 @@ impl Legalizer<'_> {
         .map(|(start, negative, positive): (u128, u32, u32)| {
             (start, [negative, positive].map(|it| classes >> it & 1 == 1))
         });
-        let number = |it: &Self, bits: u128| {
-            it.module.splat(
-                ty,
-                it.module.wide_int(
-                    it.module.types.scalar_of(ty),
-                    &[bits as u64, (bits >> 64) as u64],
-                ),
-            )
-        };
         let mut result = self.int(self.integers_like(ty, 1), 0);
         let mut runs = ranges
             .chunk_by(|first, second| first.1 == second.1)
@@ -161,8 +152,8 @@ impl Legalizer<'_> {
                 [true, false] => (bits, start | 1 << top),
                 [true, true] => (self.binary(Opcode::And, bits, self.signed_max(ty)), start),
             };
-            let offset = self.binary(Opcode::Sub, tested, number(self, start));
-            let is_inside = self.compare(Predicate::Ult, offset, number(self, length));
+            let offset = self.binary(Opcode::Sub, tested, self.long_int(ty, start));
+            let is_inside = self.compare(Predicate::Ult, offset, self.long_int(ty, length));
             result = self.binary(Opcode::Or, result, is_inside);
         }
         result

@@ -21,7 +21,8 @@ pub fn is_selected(target: Target<'_>, body: &Body, call: Inst, intrinsic: Intri
             .is_none_or(|it| target.shape(it.result) == Shape::Legal),
         Intrinsic::Other => {
             let symbol = body.callee(call).as_global().map(|it| module.symbol(it));
-            symbol.is_some_and(|it| it.starts_with(b"llvm.x86."))
+            let name = symbol.and_then(|it| it.strip_prefix(b"llvm.x86."));
+            name.is_some_and(|it| !it.starts_with(b"avx2.gather."))
         }
         _ if stays_a_call(intrinsic) => true,
         _ => body.arguments(call).first().is_some_and(|&first| {

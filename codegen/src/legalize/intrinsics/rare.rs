@@ -86,6 +86,33 @@ impl Legalizer<'_> {
                 self.int(ty, 0)
             }
             [value] if is("ssa.copy") => value,
+            [] if is("stackaddress") => {
+                self.out
+                    .intrinsic(Intrinsic::StackSave, &[Type::PTR], Type::PTR, &[])
+            }
+            [_] if is("eh.dwarf.cfa") => {
+                let slot = self.out.intrinsic(
+                    Intrinsic::AddressOfReturnAddress,
+                    &[Type::PTR],
+                    Type::PTR,
+                    &[],
+                );
+                self.out.offset(slot, 8)
+            }
+            [node] if is("read_register") || is("read_volatile_register") => {
+                let metadata = &self.module.metadata;
+                let register =
+                    metadata.as_string((*metadata.members(node.as_metadata()?).first()?)?)?;
+                let (intrinsic, arguments) = match &self.module.names[register] {
+                    b"rsp" | b"esp" => (Intrinsic::StackSave, None),
+                    b"rbp" | b"ebp" => (Intrinsic::FrameAddress, Some(self.int(Type::I32, 0))),
+                    _ => return None,
+                };
+                let address =
+                    self.out
+                        .intrinsic(intrinsic, &[Type::PTR], Type::PTR, arguments.as_slice());
+                is_integer.then(|| self.cast(Opcode::PtrToInt, address, ty))?
+            }
             [value] if is("convert.to.fp16") && self.type_of(value).is_float() => {
                 let half = self.cast(Opcode::FPTrunc, value, Type::HALF);
                 self.as_integers(half)
@@ -295,6 +322,29 @@ impl Legalizer<'_> {
             }
             [vector, address, mask] if is("masked.compressstore") && is_mask_for(mask, vector) => {
                 self.access_lanes(Opcode::Store, vector, address, mask, true)
+            }
+            [otherwise, base, indices, signs, scale]
+                if is("x86.avx2.gather") && self.type_of(signs) == ty =>
+            {
+                let (lanes, count) = (len_of(ty)?, len_of(self.type_of(indices))?.min(len?));
+                let signs = self.as_integers(signs);
+                let [otherwise, indices, signs] =
+                    [otherwise, indices, signs].map(|it| self.pick(it, 0..count));
+                let (indices, base) = (
+                    self.resize_to(Opcode::SExt, indices, 64),
+                    self.cast(Opcode::PtrToInt, base, Type::I64),
+                );
+                let (offsets, bases) = (
+                    self.binary_with(Opcode::Mul, indices, number(scale)?),
+                    self.broadcast(self.type_of(indices), base),
+                );
+                let addresses = self.binary(Opcode::Add, bases, offsets);
+                let addresses =
+                    self.cast(Opcode::IntToPtr, addresses, types.vector(Type::PTR, count));
+                let mask = self.compare_with(Predicate::Slt, signs, 0);
+                let loaded = self.access_lanes(Opcode::Load, otherwise, addresses, mask, false);
+                let padded: Vec<_> = (0..lanes).map(|it| Some(it.min(count))).collect();
+                self.shuffle([loaded, module.zero(self.type_of(loaded))], &padded)
             }
             [vector, mask, otherwise] if is("vector.compress") && is_mask_for(mask, vector) => {
                 let buffer = self.spill(otherwise);

@@ -65,8 +65,13 @@ impl Legalizer<'_> {
         })
     }
 
-    fn widen(&mut self, value: Value, ty: Type, which: Primitive) -> Value {
+    fn widen(&mut self, mut value: Value, ty: Type, which: Primitive) -> Value {
         let (packing, bytes) = (self.packing(ty), self.working_bytes(ty, true));
+        // SSE2 doubles the width at each step, and the registers of the result share the earlier ones.
+        let is_shared = !self.target.has(Features::SSE41) && packing.registers() > 1;
+        if is_shared && self.width(ty) > 2 * self.width_of(value) {
+            value = self.widen(value, self.integers_like(ty, self.width(ty) / 2), which);
+        }
         let (sources, per_source) = (self.pieces(value, 16), 128 / self.width_of(value));
         let register = self.register_type(packing.lane, bytes);
         let pieces: Values = (0..packing.len)

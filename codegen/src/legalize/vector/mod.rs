@@ -8,10 +8,10 @@ mod shuffle;
 
 use sheaf_core::ir::{Intrinsic, Opcode, Predicate, Type, TypeData, Value};
 
-use super::build::{Operation, extension};
+use super::build::Operation;
 use super::float::is_short;
 use super::legality::Shape;
-use super::{Legalizer, Primitive, Values};
+use super::{Legalizer, Values};
 
 impl Legalizer<'_> {
     pub(super) fn lower_vector(&mut self, operation: Operation<'_>) -> Value {
@@ -41,7 +41,7 @@ impl Legalizer<'_> {
             _ if self.target.shape(ty) == Shape::Mask => {
                 Some(self.combine_masks(opcode, operands[0], operands[1]))
             }
-            UDiv | SDiv | URem | SRem => self.divide_lanes(opcode, operands[0], operands[1]),
+            UDiv | SDiv | URem | SRem => self.divide_by_constant(opcode, operands[0], operands[1]),
             FRem => None,
             _ => {
                 let needs_avx2 = matches!(opcode, Add | Sub | Mul | Shl | LShr | AShr);
@@ -157,58 +157,6 @@ impl Legalizer<'_> {
             address = self.binary(Opcode::Add, address, offset);
         }
         self.cast(Opcode::IntToPtr, address, ty)
-    }
-
-    /// Divides every lane by one constant, by Granlund and Montgomery's multiplication.
-    fn divide_lanes(&mut self, opcode: Opcode, dividend: Value, divisor: Value) -> Option<Value> {
-        use Opcode::{AShr, Add, LShr, Mul, SDiv, SRem, Sub, Trunc, UDiv};
-        let (ty, bits, is_signed) = (
-            self.type_of(dividend),
-            self.width_of(dividend),
-            matches!(opcode, SDiv | SRem),
-        );
-        let number = self.uniform_number(divisor).filter(|_| bits < 64)?;
-        let number = if is_signed {
-            (number as i64) << (64 - bits) >> (64 - bits)
-        } else {
-            number as i64
-        };
-        let magnitude = Some(number.unsigned_abs()).filter(|&it| it > 1)?;
-        if bits == 8 {
-            let wide = self.resize_to(extension(is_signed), dividend, 16);
-            let result = self.binary_with(opcode, wide, number);
-            return Some(self.cast(Trunc, result, ty));
-        }
-        let log = magnitude.next_power_of_two().ilog2();
-        let multiplier = (1u128 << (bits + log - u32::from(is_signed))) / u128::from(magnitude) + 1;
-        let which = if is_signed {
-            Primitive::MulHighSigned
-        } else {
-            Primitive::MulHighUnsigned
-        };
-        let factors = [dividend, self.int(ty, multiplier as i64)];
-        let high = self.lanewise(ty, &factors, true, |it, pair| {
-            it.primitive(which, it.type_of(pair[0]), pair)
-        });
-        let quotient = if is_signed {
-            let sum = self.binary(Add, dividend, high);
-            let (floor, sign) = (self.binary_with(AShr, sum, log - 1), self.sign_of(dividend));
-            if number < 0 {
-                self.binary(Sub, sign, floor)
-            } else {
-                self.binary(Sub, floor, sign)
-            }
-        } else {
-            let rest = self.binary(Sub, dividend, high);
-            let half = self.binary_with(LShr, rest, 1);
-            let sum = self.binary(Add, half, high);
-            self.binary_with(LShr, sum, log - 1)
-        };
-        if matches!(opcode, UDiv | SDiv) {
-            return Some(quotient);
-        }
-        let product = self.binary(Mul, quotient, divisor);
-        Some(self.binary(Sub, dividend, product))
     }
 
     fn extract_at(&mut self, vector: Value, index: Value) -> Value {

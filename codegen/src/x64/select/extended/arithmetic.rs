@@ -32,6 +32,19 @@ impl Simd<'_, '_> {
                 }
             }
         }
+        if opcode == Opcode::Add {
+            // Counting by the low bit of a mask is subtracting the mask.
+            for (bit, count) in [(left, right), (right, left)] {
+                if let Some([mask, amount]) = self
+                    .foldable(bit, Opcode::LShr)
+                    .map(|it| self.body.leading(it))
+                    && self.uniform(amount) == Some((width.bits() - 1).into())
+                    && self.is_mask(mask, 2)
+                {
+                    return Some(self.op_values(width.of(SUBTRACT), count, mask));
+                }
+            }
+        }
         let op = match opcode {
             Opcode::Add => width.of(ADD),
             Opcode::Sub => width.of(SUBTRACT),

@@ -223,7 +223,7 @@ impl Simd<'_, '_> {
         source
     }
 
-    fn is_mask(&self, value: Value, depth: u32) -> bool {
+    pub fn is_mask(&self, value: Value, depth: u32) -> bool {
         let Some(inst) = value.as_inst() else {
             return self.is_all_ones(value);
         };

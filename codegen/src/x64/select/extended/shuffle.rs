@@ -236,6 +236,10 @@ impl Simd<'_, '_> {
 
     /// Words move only within a half, so pairs of them are first brought into the right one.
     fn permute_words(&mut self, source: VReg, lanes: &Lanes) -> VReg {
+        if lanes.iter().all(|lane| lane.is_none_or(|it| it < 4)) && lanes[..4] == lanes[4..] {
+            let low = self.map(Op::Pshuflw, source, selector(&lanes[..4]));
+            return self.map(Op::Pshufd, low, 0x44);
+        }
         let (mut pairs, mut within, mut rest) = ([None; 4], [None; 8], [None; 8]);
         for (place, &lane) in lanes.iter().enumerate() {
             let Some(lane) = lane else { continue };

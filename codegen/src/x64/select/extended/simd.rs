@@ -187,8 +187,12 @@ impl<'s, 'a> Simd<'s, 'a> {
         }
     }
 
+    /// One value for the whole function, so that it may stay in a register.
     pub fn zero(&mut self) -> VReg {
-        self.constant_of(&[0])
+        let zero = self
+            .module
+            .zero(self.module.types.vector(Type::I8, self.size.into()));
+        self.register(zero)
     }
 
     pub fn invert(&mut self, value: VReg) -> VReg {
