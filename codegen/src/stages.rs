@@ -2,6 +2,7 @@
 
 use bumpalo::Bump;
 use sheaf_core::Result;
+use sheaf_core::analysis::Cfg;
 use sheaf_core::ir::{Body, Module};
 
 use crate::code::Code;
@@ -48,10 +49,10 @@ pub fn compile_function_with(
     finished: &mut impl FnMut(Stage),
 ) -> Result<Code> {
     let settings = Settings::new(module, body.function(), options);
-    legalize::run(module, &mut body, settings.features)?;
+    let cfg = legalize::run(module, &mut body, settings.features)?;
     finished(Stage::Legalize);
-    let selected = Selected::new(module, &body, options, settings, arena)?;
-    drop(body);
+    let selected = Selected::new(module, &body, &cfg, options, settings, arena)?;
+    drop((body, cfg));
     finished(Stage::Select);
     let allocated = selected.allocate(arena);
     finished(Stage::Allocate);
@@ -63,7 +64,7 @@ pub fn compile_function_with(
 /// Selects the instructions of a body that [`legalize::run`] has seen.
 pub fn select(module: &Module, body: &Body, options: &Options, arena: &Bump) -> Result<Selected> {
     let settings = Settings::new(module, body.function(), options);
-    Selected::new(module, body, options, settings, arena)
+    Selected::new(module, body, &Cfg::new(body), options, settings, arena)
 }
 
 /// Machine code on virtual registers.
@@ -86,11 +87,12 @@ impl Selected {
     fn new(
         module: &Module,
         body: &Body,
+        cfg: &Cfg,
         options: &Options,
         settings: Settings,
         arena: &Bump,
     ) -> Result<Self> {
-        let (machine, plan, registers) = x64::select(module, body, options, settings, arena)?;
+        let (machine, plan, registers) = x64::select(module, body, cfg, options, settings, arena)?;
         Ok(Self {
             machine,
             plan,

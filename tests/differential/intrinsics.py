@@ -32,7 +32,7 @@ def case(number, result, name, parameters, is_macro):
         if "*" in ty:
             arguments.append(f"({ty})({place if 'const' in ty else 'out + 1024'})")
         elif "gather" in name and parameter.endswith(" i"):
-            lane = "int" if "i32" in name else "long"
+            lane = "int" if "i32gather" in name else "long"
             arguments.append(f"({ty})(*({lane} __attribute__((vector_size(sizeof({ty})))) *){place} & 63)")
         elif is_macro and "__m" not in ty and ("const" in ty or index == parameters.count(",")):
             arguments.append("1")

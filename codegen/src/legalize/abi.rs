@@ -320,8 +320,11 @@ impl Legalizer<'_> {
             }
         };
         self.set_site(call, site, 0, buffer);
+        if is_forwarded || never_returns {
+            self.forwarded = Some(call.into());
+        }
         self.keep_as(call, carrier.unwrap_or(Type::PTR), |it| match buffer {
-            _ if is_forwarded || never_returns => *it.forwarded.insert(call.into()),
+            _ if is_forwarded || never_returns => call.into(),
             Some(buffer) => it.load(ty, buffer),
             None => it.receive(call, ty),
         })

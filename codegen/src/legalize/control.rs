@@ -10,13 +10,12 @@ use sheaf_core::store::{Column, Sparse};
 use super::{Legalizer, Values};
 
 /// Their code may use its own results, so it has no order to be lowered in. The blocks stay, since
-/// their addresses may be taken.
-pub fn empty_unreachable_blocks(body: &mut Body, cfg: &Cfg) {
-    let blocks: Vec<Block> = body.blocks().collect();
-    if blocks.len() == cfg.order().len() {
-        return;
+/// their addresses may be taken. Returns whether there are any.
+pub fn empty_unreachable_blocks(body: &mut Body, cfg: &Cfg) -> bool {
+    if body.blocks().count() == cfg.order().len() {
+        return false;
     }
-    for block in blocks {
+    for block in Vec::from_iter(body.blocks()) {
         if cfg.is_reachable(block) {
             body.edit_phis(block, |body, phi| {
                 body.retain_incoming(phi, |_, from| cfg.is_reachable(from))
@@ -29,6 +28,7 @@ pub fn empty_unreachable_blocks(body: &mut Body, cfg: &Cfg) {
         let end = body.create(Opcode::Unreachable, Type::VOID, &[]);
         body.append(block, end);
     }
+    true
 }
 
 /// Leaves one `indirectbr`, so that the moves on an edge can stand at its target.
@@ -36,12 +36,19 @@ pub fn empty_unreachable_blocks(body: &mut Body, cfg: &Cfg) {
 /// Only those with the same targets can share a jump without making new paths, on which a
 /// definition might be skipped. The largest such group does, and the others compare addresses.
 pub fn merge_indirect_branches(module: &Module, body: &mut Body) {
+    let opcodes = body.opcode_column().values();
+    if opcodes
+        .iter()
+        .filter(|&&it| it == Opcode::IndirectBranch)
+        .count()
+        < 2
+    {
+        return;
+    }
     let is_indirect =
         |&block: &Block| body.opcode(body.terminator(block)) == Opcode::IndirectBranch;
     let sources: Vec<Block> = body.blocks().filter(is_indirect).collect();
-    if sources.len() < 2 {
-        return;
-    }
+
     let mut groups = Vec::<(Vec<Block>, Vec<Block>)>::new();
     let mut numbers = FxHashMap::default();
     for source in sources {

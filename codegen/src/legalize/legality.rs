@@ -86,12 +86,29 @@ impl Target<'_> {
     #[inline]
     pub fn takes(self, body: &Body, inst: Inst) -> bool {
         let operands = body.operands(inst);
-        if body.opcode(inst) == Opcode::ExtractValue {
-            return self.is_tuple(body, operands[0]);
+        let is_common = |&operand: &Value| match operand.as_inst() {
+            Some(source) => body.ty(source) <= Type::VOID,
+            None => operand.as_interned().is_none(),
+        };
+        if body.ty(inst) <= Type::VOID && operands.iter().all(is_common) {
+            return self.takes_opcode(body, inst);
+        }
+        match body.opcode(inst) {
+            Opcode::ExtractValue => return self.is_tuple(body, operands[0]),
+            Opcode::LandingPad => {
+                return self.is_pair(body.ty(inst)) || self.is_plain(body.ty(inst));
+            }
+            _ => {}
         }
         self.takes_types(body, body.opcode(inst), body.ty(inst), operands)
             && self.takes_opcode(body, inst)
             && operands.iter().all(|&operand| self.takes_operand(operand))
+    }
+
+    /// Whether the type is the usual tuple, of two plain scalars.
+    fn is_pair(self, ty: Type) -> bool {
+        matches!(&self.module.types[ty], TypeData::Struct { fields, .. }
+            if fields.len() == 2 && fields.iter().all(|&it| it.is_common_scalar()))
     }
 
     /// Whether a lowered value is an aggregate that a legal instruction gives.

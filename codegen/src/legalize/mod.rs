@@ -47,22 +47,28 @@ use crate::Features;
 
 type Values = SmallVec<[Value; 4]>;
 
-/// `features` are those of the function itself.
-pub fn run(module: &Module, body: &mut Body, features: Features) -> Result<()> {
+/// `features` are those of the function itself. Gives the control flow graph of the result.
+pub fn run(module: &Module, body: &mut Body, features: Features) -> Result<Cfg> {
     let target = Target { module, features };
     if !target.has_work(body) {
-        return Ok(());
+        return Ok(Cfg::new(body));
     }
     control::merge_indirect_branches(module, body);
     let cfg = Cfg::new(body);
-    control::empty_unreachable_blocks(body, &cfg);
+    let lost_edges = control::empty_unreachable_blocks(body, &cfg);
 
     let mut legalizer = Legalizer::new(target, body);
     legalizer.lower_parameters();
     for &block in cfg.order() {
         legalizer.lower_block(block);
     }
-    legalizer.finish()
+    let has_new_blocks = !legalizer.tails.is_empty() || !legalizer.result_edges.is_empty();
+    legalizer.finish()?;
+    Ok(if lost_edges || has_new_blocks {
+        Cfg::new(body)
+    } else {
+        cfg
+    })
 }
 
 struct Legalizer<'a> {
@@ -131,13 +137,16 @@ impl<'a> Legalizer<'a> {
                 self.start_phi(inst);
                 continue;
             }
-            for operand in body.operands_mut(inst) {
-                *operand = resolve(&self.lowered, *operand);
+            if !self.lowered.is_empty() {
+                for operand in body.operands_mut(inst) {
+                    *operand = resolve(&self.lowered, *operand);
+                }
             }
             if !self.target.takes(body, inst) {
                 self.start(inst);
                 let result = self.lower_original(inst);
-                self.lowered.set(inst, Some(result));
+                self.lowered
+                    .set(inst, Some(result).filter(|&it| it != inst.into()));
             } else if let Some(tail) = self.tails.get(block) {
                 body.place(inst, Position::End(tail));
             }

@@ -4,6 +4,7 @@ use sheaf_core::ir::{Constant, Opcode, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::build::Operation;
+use super::float::is_short;
 use super::legality::Shape;
 use super::{Legalizer, Values};
 use crate::Features;
@@ -230,6 +231,7 @@ impl Legalizer<'_> {
         match (self.target.shape(ty), self.module.types.int_bits(element)) {
             (Shape::Mask, _) if form == Form::Local => widened(1),
             _ if form == Form::Local || len == 1 => Travel::AsHeld,
+            _ if is_short(element) && len < 8 => Travel::AsHeld,
             (Shape::Mask, _) if fits(1) => widened(1),
             (Shape::Mask, _) => Travel::Apart,
             (Shape::Members, Some(bits @ ..64)) if fits(bits) => widened(bits),

@@ -58,12 +58,12 @@ use crate::{Features, Level, Options};
 pub fn select(
     module: &Module,
     body: &Body,
+    cfg: &Cfg,
     options: &Options,
     settings: Settings,
     arena: &Bump,
 ) -> Result<(MachineCode, Plan, RegisterFile)> {
-    let cfg = Cfg::new(body);
-    let mut selector = Selector::new(module, body, &cfg, options, settings, arena)?;
+    let mut selector = Selector::new(module, body, cfg, options, settings, arena)?;
     for &block in cfg.order().iter().rev() {
         selector.select_block(block)?;
     }
