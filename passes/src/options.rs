@@ -14,6 +14,8 @@ pub struct Options {
     /// Whether `guard-widening` also widens branches on a widenable condition.
     pub widens_branches: bool,
     pub polls_at_entries: bool,
+    /// Whether `place-polls` polls even a function that makes no call, as LLVM's code expects.
+    pub polls_at_all_entries: bool,
     pub polls_at_back_edges: bool,
     /// Whether even a short loop, or one with a call, is polled.
     pub polls_at_all_back_edges: bool,
@@ -47,6 +49,7 @@ impl Default for Options {
             guard_pass_weight: 1 << 20,
             widens_branches: true,
             polls_at_entries: true,
+            polls_at_all_entries: false,
             polls_at_back_edges: true,
             polls_at_all_back_edges: false,
             calls_poll: true,

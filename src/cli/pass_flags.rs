@@ -70,6 +70,8 @@ switches! {
     guard_widening_widen_branch_guards,
     /// Places no polls at function entries
     spp_no_entry,
+    /// Polls on entry to every function, for callers that LLVM compiled
+    spp_all_entries,
     /// Places no polls in loops
     spp_no_backedge,
     /// Polls every loop, however short
@@ -116,6 +118,7 @@ impl PassFlags {
             on.guard_widening_widen_branch_guards,
         );
         set(&mut to.polls_at_entries, not(on.spp_no_entry));
+        set(&mut to.polls_at_all_entries, on.spp_all_entries);
         set(&mut to.polls_at_back_edges, not(on.spp_no_backedge));
         set(&mut to.polls_at_all_back_edges, on.spp_all_backedges);
         set(&mut to.calls_poll, not(on.spp_no_call));

@@ -13,6 +13,7 @@ pub const QUICK: &[&str] = &["inline-marked"];
 /// `default<O2>`, and the start of `sheaf compile`.
 #[rustfmt::skip]
 pub const OPTIMIZE: &[&str] = &[
+    "speculate-calls",
     // What the front end wrote, so that the inliner sees real arguments and live calls.
     "sroa", "lower-expect", "early-cse", "simplifycfg",
     "inline", "function-attrs",

@@ -21,6 +21,7 @@ use sheaf_core::ir::{
 use sheaf_core::store::{Groups, Sparse};
 
 use super::{Check, Counter, Interval, MAX_TRIPS, as_early_condition, is_dead_end, split_offset};
+use crate::edit::may_loop;
 use crate::{Context, deopt, edit, fold};
 
 /// How deep the computation of a value may be for it to be copied out of the loop.
@@ -30,7 +31,7 @@ const MAX_DISTANCE: usize = 64;
 
 pub(crate) fn run(context: &Context<'_>, body: &mut Body) -> Result<()> {
     let module = context.module;
-    if deopt::calls_of(module, body, Intrinsic::Guard).is_empty() {
+    if !may_loop(body) || deopt::calls_of(module, body, Intrinsic::Guard).is_empty() {
         return Ok(());
     }
     let Some((cfg, dominators, loops)) = edit::ensure_preheaders(body) else {

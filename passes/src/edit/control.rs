@@ -146,6 +146,15 @@ pub(super) fn redirect(body: &mut Body, sources: &[Block], old: Block, new: Bloc
     }
 }
 
+/// False if every branch goes down the layout, which rules a cycle out without building a graph.
+pub fn may_loop(body: &Body) -> bool {
+    let mut seen = BitSet::with_capacity(body.block_bound());
+    body.blocks().any(|block| {
+        seen.insert(block);
+        body.successors(block).any(|it| seen.contains(it))
+    })
+}
+
 /// The block that jumps to a loop's header, if that is the only way in.
 pub fn preheader(body: &Body, cfg: &Cfg, loops: &Loops, it: Loop) -> Option<Block> {
     let predecessors = cfg.predecessors(loops.header(it));

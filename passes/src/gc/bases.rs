@@ -11,7 +11,8 @@ use sheaf_core::analysis::Cfg;
 use sheaf_core::ir::{Body, GcStrategy, Inst, Intrinsic, Module, Opcode, Position, Value};
 use sheaf_core::store::{BitSet, Groups, Sparse};
 
-/// Each round removes the twins of one more level of loops. Those that stay are only wasteful.
+/// Rounds go forwards, for branches, and backwards, for nested loops. A twin that is left after
+/// these many is only wasteful.
 const MAX_ROUNDS: usize = 12;
 
 /// The bases of one function's references.
@@ -76,6 +77,7 @@ impl Bases {
             if twins.len() == count {
                 break;
             }
+            twins.reverse();
         }
         bases.resolve(body);
         bases

@@ -72,7 +72,10 @@ pub(crate) fn place_polls(context: &Context<'_>, body: &mut Body) -> Result<()> 
     if context.options.polls_at_entries {
         let calls = shape.unpolled_calls(module, body, poll, headers);
         // Callers count on a cold function to poll.
-        if calls.len() > MAX_SUNK_POLLS || module.function_has(function, AttributeKind::Cold) {
+        if calls.len() > MAX_SUNK_POLLS
+            || context.options.polls_at_all_entries
+            || module.function_has(function, AttributeKind::Cold)
+        {
             places.push(entry_position(body));
         } else {
             places.extend(calls.into_iter().map(Position::Before));

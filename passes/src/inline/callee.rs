@@ -2,11 +2,10 @@
 
 use sheaf_core::analysis::Cfg;
 use sheaf_core::ir::{AttributeKind, Block, Body, Inst, Intrinsic, Module, Name, Opcode, Type};
-use sheaf_core::store::BitSet;
 
 use super::cost::{self, Cost};
 use crate::Context;
-use crate::edit::is_fixed_alloca;
+use crate::edit::{is_fixed_alloca, may_loop};
 use crate::gc;
 
 bitflags::bitflags! {
@@ -54,14 +53,23 @@ pub(super) struct Facts {
 /// This many deopt values cost about as much to compile as one instruction.
 const VALUES_PER_INSTRUCTION: u64 = 4;
 
+/// Each link of a chain of calls copies all the links below it. So a chain is cut at these depths,
+/// without and with `alwaysinline`, unless it has come to no more than a wrapper.
+const MAX_DEPTH: u32 = 12;
+const MAX_FORCED_DEPTH: u32 = 100;
+const WRAPPER_SIZE: usize = 40;
+
 impl Inlinable {
     pub(crate) fn of(context: &Context<'_>, body: &Body) -> Option<Self> {
         let (module, function) = (context.module, body.function());
         let is_forced = module.function_has(function, AttributeKind::AlwaysInline)
             || context.callees.demand(function).is_forced
             || gc::is_poll_function(module, function);
-        let cost = cost::measure(context, body);
-        if !is_forced && cost.is_none() {
+        let is_within =
+            |depth| body.inlining_depth < depth || body.all_insts().nth(WRAPPER_SIZE).is_none();
+        let cost = is_within(MAX_DEPTH).then(|| cost::measure(context, body));
+        let cost = cost.flatten();
+        if cost.is_none() && !(is_forced && is_within(MAX_FORCED_DEPTH)) {
             return None;
         }
         Self::unless_it_holds(Holds::RECURSION, module, body, cost)
@@ -119,16 +127,12 @@ fn has_plain_entry(module: &Module, body: &Body) -> bool {
 impl Facts {
     fn of(module: &Module, body: &Body) -> Self {
         let mut facts = Self::default();
-        let mut seen = BitSet::with_capacity(body.block_bound());
-        let mut branches_back = false;
         for block in body.blocks() {
-            seen.insert(block);
-            branches_back |= body.successors(block).any(|it| seen.contains(it));
             for inst in body.insts(block) {
                 facts.note(module, body, block, inst);
             }
         }
-        if branches_back && Cfg::new(body).has_cycle() {
+        if may_loop(body) && Cfg::new(body).has_cycle() {
             facts.holds |= Holds::CYCLE;
         }
         facts

@@ -122,6 +122,10 @@ fn inline(module: &Module, body: &mut Body, mut candidates: Vec<Candidate<'_>>, 
     });
     caller.commit();
 
+    let depths = candidates
+        .iter()
+        .map(|it| it.callee.body.inlining_depth + 1);
+    body.inlining_depth = depths.fold(body.inlining_depth, u32::max);
     candidates.sort_unstable_by_key(|it| it.index);
     let sites = candidates.iter().map(|it| Site {
         call: it.call,

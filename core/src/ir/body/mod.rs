@@ -80,6 +80,8 @@ pub struct Body {
     /// Whether the back end is to find the references that live across calls marked
     /// [`Flags::SAFEPOINT`]. Every derived phi and select then has a [`Body::base`].
     pub tracks_references: bool,
+    /// How deeply the calls that were inlined into it nested.
+    pub inlining_depth: u32,
 }
 
 impl Body {
@@ -103,6 +105,7 @@ impl Body {
             annotations: Annotations::default(),
             labels: Vec::new(),
             tracks_references: false,
+            inlining_depth: 0,
         };
         body.reserve(insts + parameters.len());
         for &ty in parameters {
