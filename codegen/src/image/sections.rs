@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use object::elf::{self, SHF_ALLOC, SHF_EXECINSTR, SHF_MERGE, SHF_STRINGS, SHF_TLS, SHF_WRITE};
 use sheaf_core::ir::{ComdatSelection, Global, Name};
 
-use super::{Definition, Group, GroupInfo, Layout, Section, SectionInfo, SymbolInfo};
+use super::{Definition, Fixup, Group, GroupInfo, Layout, Section, SectionInfo, SymbolInfo};
 
 /// The type and flags of a section.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,7 +131,7 @@ impl<'m> Layout<'m> {
         section
     }
 
-    /// A new section that the linker drops along with `described`.
+    /// A new section that the linker keeps or drops along with `described`.
     pub(super) fn linked_section(
         &mut self,
         name: &'static str,
@@ -144,6 +144,14 @@ impl<'m> Layout<'m> {
         );
         let section = self.new_section(name.as_bytes().into(), class, group);
         self.image.sections[section].linked = Some(described);
+        // gold keeps only what is referred to, whatever it is linked to.
+        let reference = Fixup {
+            offset: 0,
+            kind: elf::R_X86_64_NONE,
+            symbol: self.image.sections[section].symbol,
+            addend: 0,
+        };
+        self.image.sections[described].fill(0, Vec::new(), vec![reference]);
         section
     }
 
