@@ -76,7 +76,7 @@ fn describe(bytes: &[u8], is_json: bool) -> Result<String, Failure> {
         } else {
             writeln!(
                 text,
-                "{}: {size} bytes, {} records",
+                "{}: {size} bytes, {} record(s)",
                 format.section(),
                 records.len()
             )?;

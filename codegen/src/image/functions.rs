@@ -215,6 +215,7 @@ impl<'m> Layout<'m> {
         }
         self.add_compact_maps(compact_maps);
         self.add_fault_maps(&functions);
+        self.add_patchable_entries(&functions);
         self.add_llvm_maps(&mut functions);
         Ok(())
     }

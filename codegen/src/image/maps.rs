@@ -1,7 +1,8 @@
-//! Adds the sections that a managed runtime reads: stack maps and fault maps.
+//! Adds the sections that a managed runtime reads: stack maps, fault maps and patchable entries.
 
 use object::elf;
 use sheaf_core::Result;
+use sheaf_core::ir::Name;
 
 use super::functions::Function;
 use super::{Class, Content, Definition, Fixup, Layout, Piece, Section, Symbol};
@@ -97,6 +98,24 @@ impl Layout<'_> {
             let (bytes, fields) = faults::table(&lists.collect::<Vec<_>>());
             let fixups = self.addresses(fields, &members, functions);
             self.image.sections[section].append(bytes, FAULT_MAPS.alignment, fixups);
+        }
+    }
+
+    /// Lists the functions that start with padding because `"patchable-function-entry"` asks for it.
+    pub(super) fn add_patchable_entries(&mut self, functions: &[Function]) {
+        let module = self.module;
+        for function in functions {
+            let attributes = module.function_attributes(function.global);
+            let count = module.attributes.string(attributes, Name::PATCHABLE_ENTRY);
+            if count.is_some_and(|count| module.names[count] != *b"0") {
+                let fixup = Fixup::new(0, RelocationKind::Absolute64, self.address(function.entry));
+                let section = self.linked_section(
+                    "__patchable_function_entries",
+                    Class::WRITABLE,
+                    function.entry.0,
+                );
+                self.image.sections[section].append(vec![0; 8], 8, vec![fixup]);
+            }
         }
     }
 
