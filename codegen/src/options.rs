@@ -139,6 +139,9 @@ features! {
     16 PCLMUL "pclmul" [];
     17 SHA    "sha"    [];
     18 AVX512 "avx512f" [AVX2 FMA F16C];
+    29 RETPOLINE_CALLS "retpoline-indirect-calls" [];
+    30 RETPOLINE_BRANCHES "retpoline-indirect-branches" [];
+    31 RETPOLINE "retpoline" [RETPOLINE_CALLS RETPOLINE_BRANCHES];
 }
 
 impl Features {

@@ -432,6 +432,42 @@ impl Generator {
         self.outputs.push(new.values);
     }
 
+    /// Fills a new word of the output piece by piece, mostly with neighbouring bytes of one value.
+    fn scatter(&mut self) {
+        let (bits, piece_bits) =
+            self.pick(&[(16, 8), (32, 8), (64, 8), (32, 16), (64, 16), (64, 32)]);
+        let (whole, count) = (self.operand(bits), u64::from(bits / piece_bits));
+        let (is_reversed, is_constant) = (self.below(2) == 0, self.below(3) == 0);
+        let (start, mut word) = (8 * self.outputs.len() as u64, [0; RUNS]);
+        for index in 0..count {
+            let taken = if is_reversed {
+                count - 1 - index
+            } else {
+                index
+            };
+            let piece = match is_constant || self.below(16) == 0 {
+                true => Self::literal(piece_bits, self.number()),
+                false => {
+                    let amount = Self::literal(bits, taken * u64::from(piece_bits));
+                    let shifted = self.apply("lshr", &whole, &amount);
+                    self.resize(shifted, piece_bits, false)
+                }
+            };
+            let offset = index * u64::from(piece_bits / 8);
+            let address = self.define(
+                64,
+                format!("getelementptr i8, ptr %out, i64 {}", start + offset),
+                |_| 0,
+            );
+            self.line(format_args!(
+                "store i{piece_bits} {}, ptr {}",
+                piece.text, address.text
+            ));
+            word = std::array::from_fn(|run| word[run] | piece.values[run] << (8 * offset));
+        }
+        self.outputs.push(word);
+    }
+
     fn function(seed: u64) -> Self {
         let mut generator = Self {
             state: seed << 32,
@@ -442,7 +478,10 @@ impl Generator {
             outputs: Vec::new(),
         };
         generator.inputs = [(); RUNS].map(|()| [(); WORDS].map(|()| generator.number()));
-        for _ in 0..STEPS {
+        for step in 0..STEPS {
+            if step % 16 == 8 {
+                generator.scatter();
+            }
             let value = generator.step();
             match generator.below(4) {
                 0 => generator.output(value),

@@ -136,6 +136,17 @@ impl Frame {
         }
     }
 
+    /// The same place from `rbp`, if that points at the frame and makes the operand shorter.
+    #[inline]
+    pub fn shortest(&self, base: Register, offset: i32) -> (Register, i32) {
+        let other = offset + self.frame_pointer_depth() as i32 - self.depth as i32;
+        let is_short = |offset| i8::try_from(offset).is_ok();
+        match self.has_frame_pointer && base == RSP && (is_short(other) || !is_short(offset)) {
+            true => (RBP, other),
+            false => (base, offset),
+        }
+    }
+
     #[inline]
     pub fn object(&self, object: FrameObject) -> (Register, i32) {
         self.locate(self.objects[object])

@@ -23,6 +23,7 @@ pub struct Plan {
     /// Bytes of `nop` at the entry, for patching.
     pub entry_padding: u32,
     pub optimizes_size: bool,
+    pub uses_retpolines: bool,
     /// Whether each call must stay an instruction of its own.
     pub keeps_calls_apart: bool,
 }
@@ -117,6 +118,8 @@ pub enum Recorded {
     Constant(i64),
     /// The address of a frame object.
     Address(FrameObject),
+    /// The contents of a frame object, and their size.
+    Stored(FrameObject, u16),
     /// The low `bytes` of one of the instruction's operands.
     Operand {
         index: u32,

@@ -89,6 +89,7 @@ instructions! {
     Movsxd          Unary   "63 W1"         [];
     Lea             Unary   "8D"            [WIDENS];
     Push            Single  "50 +r"         [REGISTER_ONLY];
+    PushInput       Single  "FF /6"         [];
     Pop             Single  "58 +r"         [REGISTER_ONLY];
     Cmov            Binary  "0F 40 +cc"     [WIDENS COMMUTES READS_FLAGS];
     Set             Single  "0F 90 /0 +cc"  [BYTE_INPUT READS_FLAGS];

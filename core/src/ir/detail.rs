@@ -39,6 +39,8 @@ bitflags::bitflags! {
         const SWIFTERROR = 1 << 23;
         /// The collector may run during this call. See [`Body::tracks_references`](super::Body).
         const SAFEPOINT = 1 << 24;
+        /// On an `alloca` that the back end makes: a stack map records its bytes, not its address.
+        const CONTENTS = 1 << 31;
     }
 }
 

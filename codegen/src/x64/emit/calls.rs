@@ -23,13 +23,7 @@ impl Emitter<'_> {
         let start = self.offset();
         match site.callee {
             Callee::Direct(symbol) => self.transfer(0xe8, symbol),
-            Callee::Indirect => self.encode_single(
-                inst,
-                &Instruction {
-                    op: Op::CallIndirect,
-                    ..*instruction
-                },
-            ),
+            Callee::Indirect => self.call_indirectly(inst),
             Callee::Nothing => {}
             Callee::Address(address) => {
                 encode::load_wide_immediate(&mut self.code.text, R11, address);
@@ -65,13 +59,7 @@ impl Emitter<'_> {
         self.epilogue(site.stack_shift);
         match site.callee {
             Callee::Direct(symbol) => self.transfer(0xe9, symbol),
-            _ => self.encode_single(
-                inst,
-                &Instruction {
-                    op: Op::JmpIndirect,
-                    ..*instruction
-                },
-            ),
+            _ => self.jump_indirectly(inst),
         }
     }
 
@@ -206,6 +194,15 @@ impl Emitter<'_> {
                 let (base, offset) = self.frame.object(object);
                 let base = base.into();
                 Place::Address { base, offset }
+            }
+            Recorded::Stored(object, bytes) => {
+                let (base, offset) = self.frame.object(object);
+                let base = base.into();
+                Place::Memory {
+                    base,
+                    offset,
+                    bytes,
+                }
             }
             Recorded::Operand { index, bytes } => {
                 match self

@@ -353,14 +353,19 @@ impl Emitter<'_> {
                 return (location, Some((target, kind)));
             }
         };
-        location.base = Some(base);
-        location.displacement += offset;
+        let (base, displacement) = match memory.anchor {
+            Anchor::Outgoing => (base, offset + memory.displacement),
+            _ if !self.is_framed => (base, offset + memory.displacement),
+            _ => self.frame.shortest(base, offset + memory.displacement),
+        };
+        (location.base, location.displacement) = (Some(base), displacement);
         (location, None)
     }
 
     #[inline]
     fn slot(&self, slot: Slot) -> Place {
         let (base, offset) = self.frame.slot(slot);
+        let (base, offset) = self.frame.shortest(base, offset);
         Place::at(base, offset)
     }
 

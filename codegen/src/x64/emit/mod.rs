@@ -11,6 +11,7 @@ mod calls;
 mod instructions;
 mod prologue;
 mod relax;
+mod retpolines;
 mod shrink_wrap;
 mod tails;
 
@@ -40,7 +41,7 @@ sheaf_core::handle! {
 const MAX_COPIED_DISPATCH: u32 = 10;
 const MAX_COPIED_RETURN: u32 = 2;
 /// How often a block may run for each call, and still jump away to share its last instructions.
-const MAX_SHARED_FREQUENCY: f32 = 0.3;
+const MAX_SHARED_FREQUENCY: f32 = 0.5;
 /// How often a loop must run for each call before it is worth aligning.
 const MIN_ALIGNED_FREQUENCY: f32 = 3.0;
 
@@ -341,13 +342,7 @@ impl<'a> Emitter<'a> {
                 return self.take(edges[0], next);
             }
             Op::JumpTable | Op::JumpIndirect => {
-                self.encode_single(
-                    inst,
-                    &Instruction {
-                        op: Op::JmpIndirect,
-                        ..*instruction
-                    },
-                );
+                self.jump_indirectly(inst);
                 self.label_destinations(block, instruction);
             }
             Op::Return => self.leave(inst),

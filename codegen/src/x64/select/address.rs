@@ -95,6 +95,7 @@ impl Selector<'_> {
     /// `pointer + offset`, with as much of the pointer's computation as fits.
     fn sum(&mut self, mut pointer: Value, mut offset: Offset) -> Address {
         let body = self.body;
+        let mut is_sole_use = true;
         for _ in 0..MAX_DEPTH {
             // A pointer that a loop steps is wanted anyway, and its old value should die.
             let gep = body.defined_by(pointer, Opcode::GetElementPtr);
@@ -103,10 +104,11 @@ impl Selector<'_> {
             };
             let (constant, term_count) = (offset.constant, offset.terms.len());
             self.add_offset(gep, &mut offset);
+            is_sole_use &= self.notes[gep].uses == 1;
             let is_free = match offset.terms[term_count..] {
                 [] => true,
                 [(index, scale)] if term_count == 0 && self.is_local(gep) => {
-                    self.notes[gep].uses == 1
+                    is_sole_use
                         || matches!(scale, 1 | 2 | 4 | 8)
                             && self.size_of(index) == 8
                             && self.notes[gep].name.is_none()
@@ -140,10 +142,12 @@ impl Selector<'_> {
                 address = Address::of(self.materialize(address));
             }
             let index = self.extended(index, true, 8);
-            // A large power of two takes a shift anyway, and then a plain `add` may do.
-            let shift = match scale.is_power_of_two() && scale > 8 {
-                true => 0,
-                false => scale.trailing_zeros().min(3),
+            // Where a shift or a multiplication is needed anyway, it does all the scaling.
+            let shift = scale.trailing_zeros().min(3);
+            let shift = if matches!(scale >> shift, 1 | 3 | 5 | 9) {
+                shift
+            } else {
+                0
             };
             let index = self.multiply_by(8, index, (scale as i64) >> shift);
             address = address.indexed(index, 1 << shift);
@@ -221,6 +225,9 @@ impl Selector<'_> {
 
     pub(super) fn store_instruction(&mut self, store: Inst) -> Option<VReg> {
         let [value, pointer] = self.body.leading(store);
+        if self.optimizes() && self.join_stores(store) {
+            return None;
+        }
         let address = self.address(pointer);
         if self.body.access(store).ordering == Ordering::Sequential {
             let bits = self.bits_of(value);

@@ -39,15 +39,22 @@ impl Selector<'_> {
             }
             Intrinsic::Ctlz => self.leading_zeros(arguments[0], arguments[1] == Value::TRUE),
             Intrinsic::Cttz => self.trailing_zeros(arguments[0], arguments[1] == Value::TRUE),
-            Intrinsic::Bswap => match (self.size_of(arguments[0]), self.register(arguments[0])) {
-                (2, value) => self.shift_by(Op::RolImmediate, 2, value, 8),
-                (size, value) => self.modify(Op::Bswap.of(size), value),
-            },
+            Intrinsic::Bswap => {
+                let value = self.register(arguments[0]);
+                self.swap_bytes(self.size_of(arguments[0]), value)
+            }
             Intrinsic::Fshl | Intrinsic::Fshr => {
                 self.funnel_shift(arguments, intrinsic == Intrinsic::Fshl)
             }
             _ => return None,
         })
+    }
+
+    pub(super) fn swap_bytes(&mut self, size: u8, value: VReg) -> VReg {
+        match size {
+            2 => self.shift_by(Op::RolImmediate, 2, value, 8),
+            _ => self.modify(Op::Bswap.of(size), value),
+        }
     }
 
     /// An integer, zero-extended to the size that is returned with it.

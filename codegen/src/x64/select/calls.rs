@@ -10,7 +10,7 @@ use super::arguments::{Mode, Passed, Passing};
 use super::control::Unwind;
 use super::{Parts, Selector};
 use crate::code::Target;
-use crate::machine::{Bank, Operand, Register, RegisterSet, VReg};
+use crate::machine::{Bank, Constraint, Operand, Register, RegisterSet, VReg};
 use crate::x64::builder::{defined_in, used_in};
 use crate::x64::convention::{Assigner, Home, RESULTS, SYSTEM_V, result_registers};
 use crate::x64::instruction::{Address, Anchor, Input};
@@ -341,7 +341,24 @@ impl<'a> Selector<'a> {
             }
             _ => self.callee(request.callee, true),
         };
-        Ok(input)
+        Ok(self.hardened(input, operands))
+    }
+
+    /// A retpoline takes its address in `r11`, instead of as the call's input.
+    fn hardened(&mut self, input: Option<Input>, operands: &mut Operands) -> Option<Input> {
+        let address = match input.filter(|_| self.plan.uses_retpolines) {
+            None => return input,
+            Some(Input::Register(address)) => address,
+            Some(Input::Memory(slot)) => self.load(Bank::General, 8, slot),
+        };
+        match operands
+            .iter()
+            .any(|it| it.is_use() && it.constraint == Constraint::Fixed(R11))
+        {
+            true => drop(self.refuse("a retpoline for a call with an argument in `r11`")),
+            false => operands.push(used_in(address, R11)),
+        }
+        None
     }
 
     pub(super) fn callee(&mut self, callee: Value, may_load: bool) -> (Callee, Option<Input>) {
@@ -393,9 +410,10 @@ impl<'a> Selector<'a> {
         let target = self.code.library(name);
         let (callee, input) = self.direct_callee(target, false);
         let homes = arguments.iter().zip(SYSTEM_V.general);
-        let operands: Operands = homes
+        let mut operands: Operands = homes
             .map(|(&value, &home): (_, &Register)| used_in(value, home))
             .collect();
+        let input = self.hardened(input, &mut operands);
         self.emit_call(Op::Call, CallSite::new(callee), input, &operands);
         self.clobber(RegisterSet::ALL - SYSTEM_V.preserved);
     }

@@ -277,7 +277,14 @@ impl Selector<'_> {
             return extreme;
         }
         let size = self.size_of(chosen);
-        let (chosen, otherwise) = (self.register(chosen), self.register(otherwise));
+        // A zero that is made after the comparison cannot be a short `xor`.
+        let compares = self.body.defined_by(test, Opcode::ICmp).is_some();
+        let [chosen, otherwise] = [chosen, otherwise].map(|value| match self.integer(value) {
+            Some(0) if compares && !self.is_reference(value) => {
+                self.nullary(Op::XorSelf.of(size.max(4)))
+            }
+            _ => self.register(value),
+        });
         let condition = self.condition(test);
         self.choose_sized(condition, size, chosen, otherwise)
     }

@@ -150,8 +150,8 @@ impl Selector<'_> {
 
     fn conditional_branch(&mut self, branch: Inst) {
         let [test, taken, otherwise] = self.body.leading(branch);
-        if let Some(truth) = self.integer(test) {
-            let edge = self.edge_to(if truth != 0 { taken } else { otherwise });
+        if let Some(truth) = self.truth(test, MAX_SPLITS) {
+            let edge = self.edge_to(if truth { taken } else { otherwise });
             return self.jump(edge);
         }
         let mut edges = [self.weighed_edge_to(taken), self.weighed_edge_to(otherwise)];
@@ -164,8 +164,23 @@ impl Selector<'_> {
         }
     }
 
+    /// The value of `test`, if constants decide it. `llvm.is.constant` leaves such tests behind.
+    fn truth(&self, test: Value, depth: u32) -> Option<bool> {
+        if test.is_constant() {
+            return self.integer(test).map(|number| number != 0);
+        }
+        let (first, second, is_and) = self.short_circuit(test).filter(|_| depth > 0)?;
+        match [first, second].map(|operand| self.truth(operand, depth - 1)) {
+            [Some(truth), _] | [_, Some(truth)] if truth != is_and => Some(truth),
+            [first, second] => first.and(second),
+        }
+    }
+
     /// Takes the first edge if `test` holds. `a && b` and `a || b` become two branches.
     fn branch_on(&mut self, test: Value, mut edges: [EdgeInfo; 2], splits: u32) {
+        if let Some(truth) = self.integer(test) {
+            return self.jump(edges[usize::from(truth == 0)]);
+        }
         let Some((first, second, is_and)) = self.short_circuit(test).filter(|_| splits > 0) else {
             if let Some(is_likely) = self.guess(test) {
                 edges[usize::from(is_likely)].is_unlikely = true;

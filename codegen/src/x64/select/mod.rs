@@ -24,6 +24,7 @@ mod intrinsics;
 mod lifetimes;
 mod records;
 mod stack;
+mod stores;
 mod survey;
 mod switch;
 mod symbols;

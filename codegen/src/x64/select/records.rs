@@ -266,7 +266,12 @@ impl Selector<'_> {
     }
 
     fn object_address(&mut self, value: Value) -> Option<Recorded> {
-        match self.frame_address(value.as_inst()?)?.memory.anchor {
+        let alloca = value.as_inst()?;
+        match self.frame_address(alloca)?.memory.anchor {
+            Anchor::Object(object) if self.body.flags(alloca).contains(Flags::CONTENTS) => {
+                let bytes = self.module.types.size(self.body.allocated(alloca).0);
+                Some(Recorded::Stored(object, bytes as u16))
+            }
             Anchor::Object(object) => Some(Recorded::Address(object)),
             _ => None,
         }

@@ -10,7 +10,6 @@ use sheaf_core::store::Handle;
 use super::Selector;
 use super::arguments::Mode;
 use super::control::COLD_WEIGHT;
-use crate::FramePointer;
 use crate::code::DwarfRegister;
 use crate::machine::{Bank, Constraint, Operand, Register, RegisterFile, RegisterSet, Role, VReg};
 use crate::x64::builder::used;
@@ -19,6 +18,7 @@ use crate::x64::frame::MAX_FRAME_BYTES;
 use crate::x64::instruction::{Address, Anchor, Condition, Segment};
 use crate::x64::registers::{RBP, RSP};
 use crate::x64::table::Op;
+use crate::{Features, FramePointer};
 
 /// Where the C library keeps the canary's value.
 pub const GUARD: Address = Address::absolute(0x28).in_segment(Segment::Fs);
@@ -41,12 +41,18 @@ impl Selector<'_> {
             .max(5 * u16::from(self.options.patchable_entries))
             .into();
         self.plan.optimizes_size = has(OptSize) || has(MinSize);
+        self.plan.uses_retpolines = self
+            .features
+            .intersects(Features::RETPOLINE_CALLS | Features::RETPOLINE_BRANCHES);
         let alignment = module.attributes.int(set, AlignStack);
         let realigns = alignment.is_some() || self.attribute(Name::STACK_REALIGN).is_some();
         let probes = self.attribute(Name::PROBE_STACK).is_some();
         let frame = &mut self.plan.frame;
-        (frame.is_naked, frame.may_use_red_zone, frame.probes) =
-            (has(Naked), !has(NoRedZone), probes);
+        (frame.is_naked, frame.may_use_red_zone, frame.probes) = (
+            has(Naked),
+            !has(NoRedZone) && !self.plan.uses_retpolines,
+            probes,
+        );
         (frame.realigns, frame.is_dynamic) = (realigns, realigns);
         frame.outgoing_alignment = alignment.unwrap_or(0) as u32;
 

@@ -135,7 +135,8 @@ impl Selector<'_> {
         };
         let (ranges, default_weight) = self.ranges(switch, &mut lowering);
         lowering.places.resize(lowering.edges.len(), None);
-        let allows_tables = self.attribute(sheaf_core::ir::Name::NO_JUMP_TABLES) != Some(b"true");
+        let allows_tables = self.attribute(sheaf_core::ir::Name::NO_JUMP_TABLES) != Some(b"true")
+            && !self.plan.uses_retpolines;
         let (mut clusters, mut rest) = (Vec::new(), &ranges[..]);
         while !rest.is_empty() {
             let cluster = first_cluster(rest, allows_tables);
