@@ -222,6 +222,8 @@ fn add_sections(
         }
     }
 
+    // Nothing has been placed yet, so the module's own contents can follow the assembler's in these.
+    let mut unclaimed = vec![".text", ".data", ".bss", ".note.GNU-stack"];
     let mut sections = Vec::with_capacity(groups.len());
     for (header, group) in object.sections.iter().zip(groups) {
         let name = object.section_name(header);
@@ -243,10 +245,11 @@ fn add_sections(
             sections.push(None);
             continue;
         }
-        let section = match owner(name) {
-            Some(function) => layout.own_code_section(function),
-            None if name == b".note.GNU-stack" => layout.shared_section(".note.GNU-stack", class),
-            None => layout.new_section(name.to_vec().into(), class, group),
+        let shared = unclaimed.iter().position(|it| it.as_bytes() == name);
+        let section = match (owner(name), shared.filter(|_| group.is_none())) {
+            (Some(function), _) => layout.own_code_section(function),
+            (_, Some(index)) => layout.shared_section(unclaimed.remove(index), class),
+            _ => layout.new_section(name.to_vec().into(), class, group),
         };
         layout.image.sections[section].reserve(header.sh_size(LE), header.sh_addralign(LE).max(1));
         sections.push(Some(section));
