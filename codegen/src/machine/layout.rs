@@ -10,7 +10,7 @@ use sheaf_core::store::{Column, Handle};
 use super::{Block, Flow, Function};
 
 /// Falling through in place of a jump saves an instruction as well as a taken branch.
-const JUMP_BONUS: f32 = 1.7;
+const JUMP_BONUS: f32 = 3.0;
 
 #[derive(Clone, Copy)]
 struct Link {

@@ -8,7 +8,7 @@
 
 use bumpalo::Bump;
 use sheaf_core::analysis::Loop;
-use sheaf_core::store::{Handle, Scratch, Span};
+use sheaf_core::store::{Scratch, Span};
 
 use super::closeness;
 use super::pressure::{self, LoopFacts};
@@ -44,7 +44,7 @@ pub struct Liveness<'a> {
 
 impl Liveness<'_> {
     /// The block's parameters, in order, then the values that are live into it. A parameter that
-    /// nothing uses has no heat; every other entry has some.
+    /// nothing uses has no heat, and keeps no argument alive; every other entry has some.
     #[inline]
     pub fn live_in(&self, block: Block) -> &[Live] {
         &self.pool[self.spans[block].range()]
@@ -72,12 +72,9 @@ impl Liveness<'_> {
                 });
             };
             let (arguments, live_in) = (function.arguments(edge), self.live_in(target));
-            for (index, &argument) in arguments.iter().enumerate() {
-                if !is_floating(argument) {
-                    pass(
-                        argument,
-                        live_in.get(index).unwrap_or(&Live::idle(argument)),
-                    );
+            for (&argument, parameter) in arguments.iter().zip(live_in) {
+                if parameter.heat > 0.0 && !is_floating(argument) {
+                    pass(argument, parameter);
                 }
             }
             let others = live_in.get(arguments.len()..).unwrap_or_default();
@@ -96,12 +93,7 @@ impl Liveness<'_> {
     }
 }
 
-pub fn run<'a>(
-    function: &Function,
-    flow: &Flow,
-    scan: &mut Scan<'_>,
-    arena: &'a Bump,
-) -> Liveness<'a> {
+pub fn run<'a>(function: &Function, flow: &Flow, scan: &Scan<'_>, arena: &'a Bump) -> Liveness<'a> {
     let mut liveness = Liveness {
         spans: Scratch::filled_in(arena, function.blocks.len(), Span::default()),
         pool: Vec::with_capacity(8 * function.blocks.len()),
@@ -134,7 +126,7 @@ pub fn run<'a>(
             }
         }
     }
-    count_crossings(function, flow, scan, &liveness, &mut set);
+
     pressure::measure(function, flow, scan, &mut liveness, arena);
     liveness
 }
@@ -221,50 +213,17 @@ impl LiveSet<'_> {
     /// Makes this the block's live-in set, and returns whether that grew.
     fn save(&mut self, liveness: &mut Liveness<'_>, block: Block) -> bool {
         let span = &mut liveness.spans[block];
-        let grew = self.entries.len() > span.len as usize;
+        let mut grew = self.entries.len() > span.len as usize;
         if grew {
             *span = Span::append(&mut liveness.pool, self.entries.iter().copied());
         } else {
-            liveness.pool[span.range()].copy_from_slice(&self.entries);
+            for (old, &new) in liveness.pool[span.range()].iter_mut().zip(&self.entries) {
+                // Parameters are always listed, so one that turns out to be used adds no entry.
+                grew |= old.heat == 0.0 && new.heat > 0.0;
+                *old = new;
+            }
         }
         self.clear();
         grew
-    }
-}
-
-/// Adds up how often each value lives through a call, in blocks that it is live into.
-fn count_crossings(
-    function: &Function,
-    flow: &Flow,
-    scan: &mut Scan<'_>,
-    liveness: &Liveness<'_>,
-    set: &mut LiveSet<'_>,
-) {
-    for &block in flow.order() {
-        let first_call = scan.blocks[block].first_call;
-        if first_call == NEVER {
-            continue;
-        }
-        liveness.visit_live_out(function, flow, scan, block, |live| {
-            set.entry(live.value);
-        });
-        for exposed in scan
-            .exposed(block)
-            .iter()
-            .filter(|it| it.ahead.last > first_call)
-        {
-            set.entry(exposed.value);
-        }
-        for live in &set.entries {
-            let facts = &mut scan.values[live.value];
-            let is_defined_later = facts.block == Some(block)
-                && facts
-                    .definition
-                    .is_some_and(|inst| inst.index() as u32 >= first_call);
-            if !is_defined_later {
-                facts.call_frequency += flow.frequency(block);
-            }
-        }
-        set.clear();
     }
 }

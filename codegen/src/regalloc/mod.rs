@@ -11,9 +11,10 @@
 //! The steps:
 //! 1. [`scan`] reads each block backwards, for next uses and register preferences.
 //! 2. [`liveness`] finds the values live into each block, with their heat, and the pressure in loops.
-//! 3. [`walk`] gives out registers, and notes the transfers that this needs.
-//! 4. [`spills`] decides where values are stored, and shares slots among them.
-//! 5. [`resolve`] puts the transfers in sequence.
+//! 3. [`shelters`] shares out the callee-saved registers among the values that live across calls.
+//! 4. [`walk`] gives out registers, and notes the transfers that this needs.
+//! 5. [`spills`] decides where values are stored, and shares slots among them.
+//! 6. [`resolve`] puts the transfers in sequence.
 //!
 //! [`check()`] proves a result right, knowing nothing of how it was made.
 //!
@@ -24,6 +25,7 @@ mod liveness;
 mod pressure;
 mod resolve;
 mod scan;
+mod shelters;
 mod spills;
 #[cfg(test)]
 mod tests;
@@ -44,7 +46,8 @@ pub fn allocate(
     arena: &Bump,
 ) -> Allocation {
     let mut scan = scan::run(function, flow, arena);
-    let liveness = liveness::run(function, flow, &mut scan, arena);
+    let liveness = liveness::run(function, flow, &scan, arena);
+    shelters::run(function, flow, &mut scan, &liveness, registers, arena);
     let plan = walk::run(function, flow, &scan, &liveness, registers, arena);
     let spills = spills::run(function, flow, &scan, &liveness, &plan, arena);
     resolve::run(function, &scan, &plan, spills, registers)

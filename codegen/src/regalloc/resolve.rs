@@ -119,6 +119,10 @@ impl Resolver<'_> {
         let unsaved = self.file.callee_saved - self.allocation.used;
         self.free = self.file.allocatable - unsaved - shuffle.busy;
         let start = self.allocation.moves.len();
+        if let Site::Before(inst) = shuffle.site {
+            let earlier = self.allocation.inst_moves[inst];
+            self.allocation.moves.extend_from_within(earlier.range());
+        }
         match self.pending[..] {
             [only] => self.emit(only),
             _ => self.sequence(),

@@ -46,8 +46,23 @@ pub struct Facts {
     link_frequency: f32,
     /// How often it must be in its slot, as state for a runtime to read.
     pub slot_frequency: f32,
-    /// How often it lives through a block with a call. [`liveness`](super::liveness) fills this in.
+    /// How many operands want it in a register, and how often.
+    pub reads: u32,
+    pub read_frequency: f32,
+    /// How often it lives across a call. [`shelters`](super::shelters) fills this in, and the rest.
     pub call_frequency: f32,
+    /// The callee-saved register that it spends calls in.
+    pub shelter: Option<Register>,
+    /// Its shelter, or that of a value that becomes it.
+    pub kin: Option<Register>,
+}
+
+impl Facts {
+    #[inline]
+    fn note_read(&mut self, frequency: f32) {
+        self.reads += 1;
+        self.read_frequency += frequency;
+    }
 }
 
 /// A value that a block uses but no instruction of it defines.
@@ -82,9 +97,13 @@ pub struct BlockFacts {
     exposed: Span,
     claims: Span,
     ghosts: Span,
+    crossers: Span,
     /// The index of the first call, or [`NEVER`].
     pub first_call: u32,
     pub calls: u32,
+    /// Whether it or a block after it has a call, and whether a successor has no call ahead.
+    pub leads_to_call: bool,
+    pub has_quick_exit: bool,
     /// What its claims take, calls aside.
     pub claimed: RegisterSet,
     /// Where it starts when all blocks are laid end to end in the order of the walk.
@@ -102,12 +121,19 @@ pub struct Scan<'a> {
     exposed: Vec<Exposed>,
     claims: Vec<Claim>,
     ghosts: Vec<VReg>,
+    crossers: Vec<(VReg, u32)>,
 }
 
 impl Scan<'_> {
     #[inline]
     pub fn exposed(&self, block: Block) -> &[Exposed] {
         &self.exposed[self.blocks[block].exposed.range()]
+    }
+
+    /// The values that the block defines before a call and uses after it, each with its last use.
+    #[inline]
+    pub fn local_crossers(&self, block: Block) -> &[(VReg, u32)] {
+        &self.crossers[self.blocks[block].crossers.range()]
     }
 
     /// The last comes first.
@@ -147,6 +173,8 @@ struct Scanner<'a, 'f> {
     derived: Vec<VReg>,
     block: Block,
     frequency: f32,
+    /// The next call in the block, or [`NEVER`].
+    next_call: u32,
 }
 
 pub fn run<'a>(function: &Function, flow: &Flow, arena: &'a Bump) -> Scan<'a> {
@@ -160,6 +188,7 @@ pub fn run<'a>(function: &Function, flow: &Flow, arena: &'a Bump) -> Scan<'a> {
         exposed: Vec::with_capacity(3 * blocks),
         claims: Vec::with_capacity(blocks),
         ghosts: Vec::new(),
+        crossers: Vec::new(),
     };
     let mut scanner = Scanner {
         function,
@@ -169,6 +198,7 @@ pub fn run<'a>(function: &Function, flow: &Flow, arena: &'a Bump) -> Scan<'a> {
         derived: Vec::new(),
         block: flow.cfg.entry(),
         frequency: 1.0,
+        next_call: NEVER,
     };
     let mut position = function.effects.len() as u32;
     for &block in flow.order().iter().rev() {
@@ -176,6 +206,7 @@ pub fn run<'a>(function: &Function, flow: &Flow, arena: &'a Bump) -> Scan<'a> {
         (scanner.block, scanner.frequency) = (block, flow.frequency(block));
         scanner.edges(flow);
         scanner.body(position);
+        scanner.look_for_calls(flow);
     }
     let mut scan = scanner.scan;
     if scan.has_safepoints {
@@ -193,14 +224,17 @@ impl Scanner<'_, '_> {
             let target = function.edges[edge].target;
             let closes_loop = flow.loops.rank(target) <= flow.loops.rank(self.block);
             // A move on a back edge may cost a jump too, so it outweighs all else in its block.
-            let weight =
-                flow.edge_frequency(self.block, edge) * if closes_loop { 4.0 } else { 1.0 };
+            let frequency = flow.edge_frequency(self.block, edge);
+            let weight = frequency * if closes_loop { 4.0 } else { 1.0 };
             for (&argument, &goal) in function
                 .arguments(edge)
                 .iter()
                 .zip(function.parameters(target))
             {
                 let fixed = self.scan.values[goal].fixed;
+                if argument != goal {
+                    self.scan.values[argument].note_read(0.5 * frequency);
+                }
                 if argument != goal && self.link(argument, Some(goal), fixed, weight) {
                     self.scan.values[argument].closes_loop = closes_loop;
                 }
@@ -212,6 +246,18 @@ impl Scanner<'_, '_> {
                 }
             }
         }
+    }
+
+    /// A loop is taken to lead to a call, as its header is not scanned yet.
+    fn look_for_calls(&mut self, flow: &Flow) {
+        let (block, blocks) = (self.block, &mut self.scan.blocks);
+        let successors = flow.cfg.successors(block).iter();
+        let is_quick =
+            |&it: &Block| flow.loops.rank(it) > flow.loops.rank(block) && !blocks[it].leads_to_call;
+        let quick = successors.clone().filter(|it| is_quick(it)).count();
+        let facts = &mut blocks[block];
+        facts.leads_to_call = facts.calls > 0 || quick < successors.len();
+        facts.has_quick_exit = facts.calls == 0 && quick > 0;
     }
 
     /// Notes where a value is wanted, unless it is wanted elsewhere more often.
@@ -235,6 +281,8 @@ impl Scanner<'_, '_> {
     fn body(&mut self, position: u32) {
         let (function, block) = (self.function, self.block);
         let (first_claim, first_ghost) = (self.scan.claims.len(), self.scan.ghosts.len());
+        let first_crosser = self.scan.crossers.len();
+        self.next_call = NEVER;
         for inst in function.insts(block).rev() {
             self.instruction(inst);
         }
@@ -264,13 +312,13 @@ impl Scanner<'_, '_> {
             exposed: Span::new(first_exposed..self.scan.exposed.len()),
             claims: Span::new(first_claim..self.scan.claims.len()),
             ghosts: Span::new(first_ghost..self.scan.ghosts.len()),
-            first_call: NEVER,
+            crossers: Span::new(first_crosser..self.scan.crossers.len()),
+            first_call: self.next_call,
             position,
             ..BlockFacts::default()
         };
         for claim in &self.scan.claims[first_claim..] {
             if claim.is_call() {
-                facts.first_call = claim.inst;
                 facts.calls += 1;
                 self.scan.call_clobbers |= claim.lost;
             } else {
@@ -302,6 +350,9 @@ impl Scanner<'_, '_> {
         for (ahead, operand) in self.scan.ahead[range].iter_mut().zip(operands) {
             *ahead = self.seen[operand.value].ahead;
             if !operand.is_use() {
+                if ahead.last > self.next_call {
+                    self.scan.crossers.push((operand.value, ahead.last));
+                }
                 let facts = &mut self.scan.values[operand.value];
                 (facts.block, facts.definition) = (Some(self.block), Some(inst));
                 if operand.constraint == Constraint::Reuse || effects.traits.contains(Traits::COPY)
@@ -333,6 +384,9 @@ impl Scanner<'_, '_> {
 
         if !is_plain || !(claim.before | claim.lost).is_empty() {
             self.scan.claims.push(claim);
+            if claim.is_call() {
+                self.next_call = index;
+            }
         }
         if effects.traits.contains(Traits::SAFEPOINT) {
             self.scan.has_safepoints = true;
@@ -367,6 +421,7 @@ impl Scanner<'_, '_> {
         }
         seen.first_read = index;
         seen.reads += 1;
+        self.scan.values[value].note_read(self.frequency);
         if let Constraint::Fixed(register) = operand.constraint {
             self.link(value, None, Some(register), self.frequency);
         }

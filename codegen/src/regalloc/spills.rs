@@ -18,7 +18,10 @@ use super::walk::Plan;
 use crate::machine::{Flow, Function, Slot, VReg};
 
 /// What a store costs by being there, as a frequency. It makes many rare stores dearer than one.
-const SIZE_COST: f32 = 0.03;
+const SIZE_COST: f32 = 0.6;
+/// The same out of line, where only a great many stores justify one on the hot path.
+const COLD_SIZE_COST: f32 = 0.03;
+const COLD: f32 = 0.002;
 
 pub struct Spills {
     pub slots: Column<VReg, Option<Slot>>,
@@ -77,7 +80,7 @@ pub fn run(
         {
             spiller.enrol(transfer.target);
             if transfer.is_spill() {
-                store_costs[transfer.source] += shuffle.frequency + SIZE_COST;
+                store_costs[transfer.source] += store_cost(shuffle.frequency);
             } else {
                 copies.push((shuffle.frequency, transfer.source, transfer.target));
             }
@@ -90,7 +93,7 @@ pub fn run(
             .block
             .map_or(0.0, |block| flow.frequency(block));
         is_stored_at_definition[value] = plan.lives[value].first_home.is_some()
-            && store_costs[value] >= 0.99 * defined + SIZE_COST;
+            && store_costs[value] >= 0.99 * store_cost(defined);
     }
 
     copies.retain(|&(_, argument, _)| spiller.family_of[argument].is_some());
@@ -107,6 +110,15 @@ pub fn run(
         slot_bytes,
         is_stored_at_definition,
     }
+}
+
+fn store_cost(frequency: f32) -> f32 {
+    frequency
+        + if frequency < COLD {
+            COLD_SIZE_COST
+        } else {
+            SIZE_COST
+        }
 }
 
 impl Spiller<'_> {

@@ -7,10 +7,6 @@ use crate::regalloc::scan::NEVER;
 
 /// How many claims, and how many block parameters in a row, a choice looks at.
 const LOOK_AHEAD: usize = 4;
-/// A value that meets a call this often, for each time that it is defined, is taken to cross one.
-const CROSSING_SHARE: f32 = 0.3;
-/// Code that runs less often than this does not make the prologue save another register.
-const WORTH_SAVING: f32 = 0.06;
 
 impl Walk<'_, '_> {
     /// The allocatable registers of the value's bank.
@@ -25,12 +21,12 @@ impl Walk<'_, '_> {
         self.file.allocatable - (self.file.callee_saved - self.plan.used)
     }
 
-    /// Whether to have the prologue save one more register, to carry `value` across a call.
-    pub(super) fn deserves_saved_register(&self, value: VReg) -> bool {
-        let facts = &self.scan.values[value];
-        self.frequency.max(facts.call_frequency) >= WORTH_SAVING
-            && !self.is_floating(value)
-            && facts.slot_frequency < self.frequency
+    /// The value's shelter, if it is to be there in the block in hand.
+    #[inline]
+    pub(super) fn shelter(&self, value: VReg) -> Option<Register> {
+        let is_wanted =
+            |_: &Register| !self.is_early[self.block] && self.scan.blocks[self.block].leads_to_call;
+        self.scan.values[value].shelter.filter(is_wanted)
     }
 
     /// A register for `value` that is not `forbidden`, made free if need be.
@@ -56,11 +52,10 @@ impl Walk<'_, '_> {
         if let Some((register, true)) = expected {
             return register;
         }
-        let mut safe = free - self.hazards(value);
-        if (safe & self.paid_for()).is_empty() && !self.deserves_saved_register(value) {
-            safe = RegisterSet::EMPTY;
-        }
-        let good = narrowed(free, safe);
+        let good = narrowed(
+            narrowed(free, self.paid_for()),
+            RegisterSet::ALL - self.hazards(value),
+        );
         let wishes = [
             expected.map(|(register, _)| register),
             self.scan.values[value].fixed,
@@ -68,24 +63,27 @@ impl Walk<'_, '_> {
         if let Some(register) = wishes.into_iter().flatten().find(|&it| good.contains(it)) {
             return register;
         }
-        let good = narrowed(good, self.paid_for());
+
         let good = narrowed(good, RegisterSet::ALL - self.reserved);
         narrowed(good, RegisterSet::ALL - self.file.callee_saved)
             .first()
             .expect("a free register")
     }
 
-    /// Where other paths expect the value, or the parameter that it becomes; and whether a back
-    /// edge does.
+    /// Where other paths expect the value, or the parameter that it becomes; and whether they
+    /// insist, as a back edge or a later call does.
     #[inline]
     pub(super) fn expected(&self, mut value: VReg) -> Option<(Register, bool)> {
         for _ in 0..LOOK_AHEAD {
             let state = &self.states[value];
+            let pinned = state
+                .expected
+                .filter(|&it| state.is_pinned && self.reserved.contains(it));
+            if let Some(register) = pinned.or_else(|| self.shelter(value)) {
+                return Some((register, true));
+            }
             if let Some(register) = state.expected {
-                return Some((
-                    register,
-                    state.is_pinned && self.reserved.contains(register),
-                ));
+                return Some((register, false));
             }
             value = self.scan.values[value].goal?;
         }
@@ -107,28 +105,16 @@ impl Walk<'_, '_> {
             if claim.inst > last {
                 break;
             }
-            if claim.inst == last || facts.is_root && claim.is_call() {
+            if claim.inst == last || claim.is_call() {
                 hazards |= claim.before - facts.fixed.map_or(RegisterSet::EMPTY, Into::into);
                 return hazards;
             }
             hazards |= claim.before | claim.lost;
         }
-        let goal_crosses = facts.goal.is_some_and(|goal| self.crosses_calls(goal));
-        if goal_crosses || is_live_out && self.crosses_calls(value) {
-            hazards |= self.scan.call_clobbers;
-        }
         if let Some(around) = self.flow.loops.loop_of(self.block).filter(|_| is_live_out) {
             hazards |= self.liveness.loops[around].claimed;
         }
         hazards
-    }
-
-    /// Whether the value would gain from a register that calls leave alone.
-    #[inline]
-    pub(super) fn crosses_calls(&self, value: VReg) -> bool {
-        let facts = &self.scan.values[value];
-        let defined = facts.block.map(|block| self.flow.frequency(block));
-        !facts.is_root && defined.is_some_and(|it| facts.call_frequency >= CROSSING_SHARE * it)
     }
 
     /// The occupied register among `allowed` whose value would be missed least, and by how much.
@@ -146,7 +132,7 @@ impl Walk<'_, '_> {
     /// What it is worth to keep a value in a register, which `is_safe` from calls or not.
     pub(super) fn worth(&self, value: VReg, is_safe: bool) -> f32 {
         let (state, facts) = (&self.states[value], &self.scan.values[value]);
-        let is_safe = is_safe && !facts.is_root;
+        let is_safe = is_safe && facts.shelter.is_some();
         let next_call = self
             .claims
             .iter()

@@ -1,9 +1,13 @@
 //! Notes the transfers that take each edge from its block's last registers to its target's first.
 
-use sheaf_core::store::Span;
+use sheaf_core::store::{Handle, Span};
 
 use super::{Resident, Shuffle, Site, Transfer, Walk};
-use crate::machine::{Block, Edge, RegisterSet};
+use crate::machine::{Block, Edge, MachineInst, RegisterSet};
+
+/// What a jump costs each time, and by being there, counted in moves.
+const JUMP_TIME: f32 = 2.0;
+const JUMP_SIZE: f32 = 1.0;
 
 impl Walk<'_, '_> {
     pub(super) fn connect_edges(&mut self) {
@@ -93,12 +97,77 @@ impl Walk<'_, '_> {
         }
 
         if self.plan.transfers.len() > first_transfer {
+            let transfers = Span::new(first_transfer..self.plan.transfers.len());
+            let early = self.place_before_branch(from, edge, transfers, &mut busy);
             self.plan.shuffles.push(Shuffle {
-                site: Site::Edge(edge),
-                transfers: Span::new(first_transfer..self.plan.transfers.len()),
+                site: early.map_or(Site::Edge(edge), Site::Before),
+                transfers,
                 frequency: self.flow.edge_frequency(from, edge),
                 busy,
             });
         }
+    }
+
+    /// The instruction before which an edge's transfers may run on both ways out of a branch, if that
+    /// is harmless and costs less than the jump that they would need. Adds its registers to `busy`.
+    fn place_before_branch(
+        &mut self,
+        from: Block,
+        edge: Edge,
+        transfers: Span,
+        busy: &mut RegisterSet,
+    ) -> Option<MachineInst> {
+        let info = self.function.blocks[from];
+        let (taken, count) = (self.flow.probability(edge), transfers.len as f32);
+        let leaves_loop = self.flow.loops.depth(self.block) < self.flow.loops.depth(from);
+        let is_rare = leaves_loop || taken < 0.01;
+        let saving = JUMP_TIME * taken + if is_rare { 0.0 } else { JUMP_SIZE };
+        if info.edges.len != 2 || count * (1.0 - taken) > saving || self.has_moves_at_end[from] {
+            return None;
+        }
+
+        // Going before the comparison too leaves it next to its branch, where the two can fuse.
+        let last_two = self.function.insts(from).rev().take(2);
+        let mut protected = self.residents[self.exits[from].range()]
+            .iter()
+            .fold(RegisterSet::EMPTY, |all, it| all | it.register);
+        let mut site = None;
+        for inst in last_two {
+            if self
+                .scan
+                .claims(from)
+                .first()
+                .is_some_and(|claim| claim.inst == inst.index() as u32)
+            {
+                return None;
+            }
+            let registers = self
+                .function
+                .operands(inst)
+                .iter()
+                .filter_map(|it| it.register);
+            protected = registers.fold(protected, RegisterSet::with);
+            site = Some(inst);
+        }
+        if self.is_early[from] {
+            protected |= self.file.callee_saved;
+        }
+        let is_harmless = |transfer: &Transfer| {
+            self.scan.values[transfer.source].definition != site
+                && transfer
+                    .to
+                    .map_or(transfer.is_spill() && !self.is_early[from], |it| {
+                        !protected.contains(it)
+                    })
+        };
+        if !self.plan.transfers[transfers.range()]
+            .iter()
+            .all(is_harmless)
+        {
+            return None;
+        }
+        self.has_moves_at_end[from] = true;
+        *busy |= protected;
+        site
     }
 }

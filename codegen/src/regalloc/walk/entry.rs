@@ -102,12 +102,18 @@ impl Walk<'_, '_> {
         let incoming = flow.incoming(block);
         let walked =
             incoming.partition_point(|&(from, _)| flow.loops.rank(from) < flow.loops.rank(block));
-        let arrivals = incoming[..walked]
+        // A move on an edge takes room as well as time, so even rare edges have a say. Cold ones do not.
+        let least = 0.7 * self.frequency / walked as f32;
+        let weight = |from, edge| match flow.edge_frequency(from, edge) {
+            frequency if frequency < 0.002 * self.frequency => frequency,
+            frequency => frequency + least,
+        };
+        let total: f32 = incoming[..walked]
             .iter()
-            .map(|&(from, edge)| flow.edge_frequency(from, edge));
-        let total: f32 = arrivals.sum();
+            .map(|&(from, edge)| weight(from, edge))
+            .sum();
         for &(from, edge) in &incoming[..walked] {
-            let share = flow.edge_frequency(from, edge) / total;
+            let share = weight(from, edge) / total;
             let residents = &self.residents[self.exits[from].range()];
             for resident in residents {
                 if let Some(place) = self.place_in_live_in(resident.value) {
@@ -128,29 +134,22 @@ impl Walk<'_, '_> {
     /// Keeps a value in a register if that saves more loads and stores than it adds on the edges.
     fn admit_to_join(&self, candidates: &mut Vec<Candidate>) {
         candidates.retain_mut(|candidate| {
-            let Candidate {
-                live,
-                present,
-                vote,
-                ..
-            } = *candidate;
+            let Candidate { live, present, .. } = *candidate;
             if present == 0.0 && !candidate.is_parameter || live.heat == 0.0 {
                 return false;
             }
-            let is_safe = vote.is_some_and(|it| !self.scan.call_clobbers.contains(it))
-                && !self.scan.values[live.value].is_root;
-            let use_chance = if is_safe {
-                live.heat.min(1.0)
-            } else {
-                live.urgency
-            };
+            let shelter = self.shelter(live.value);
             let absent = 1.0 - present;
-            candidate.allowed = self.bank_of(live.value);
-            candidate.priority = present + live.heat.min(1.0);
-            if candidate.is_parameter {
-                2.0 * present + use_chance >= 0.8
-            } else {
-                absent < 0.8 * use_chance + if candidate.is_dirty { 0.2 } else { 0.001 }
+            candidate.allowed = shelter.map_or(self.bank_of(live.value), Into::into);
+            candidate.priority =
+                present + live.heat.min(1.0) + if shelter.is_some() { 2.0 } else { 0.0 };
+            match (candidate.is_parameter, shelter) {
+                (true, Some(_)) => true,
+                (true, None) => 2.0 * present + live.urgency >= 0.8,
+                (false, Some(_)) => absent < 0.3 * live.heat.min(1.0) + 0.1,
+                (false, None) => {
+                    absent < 0.3 * live.urgency + if candidate.is_dirty { 0.05 } else { 0.001 }
+                }
             }
         });
         candidates.sort_by(|a, b| b.priority.total_cmp(&a.priority));
@@ -182,10 +181,13 @@ impl Walk<'_, '_> {
             let own = own.max(if live + own >= size { WORKING_ROOM } else { 1 });
             size.saturating_sub(own).max(LEAST_BUDGET.min(size / 2))
         });
-        let safe = self.file.allocatable - self.scan.call_clobbers;
-        let mut shelters =
-            [Bank::General, Bank::Vector].map(|bank| (safe & bank.registers()).len());
 
+        // The shelters that values defined in the loop will want.
+        let sheltering = if facts.calls_often() {
+            self.file.allocatable - self.scan.call_clobbers
+        } else {
+            RegisterSet::EMPTY
+        };
         candidates.retain_mut(|candidate| {
             let Candidate {
                 live,
@@ -203,20 +205,25 @@ impl Walk<'_, '_> {
                 true => value_facts.call_frequency / self.frequency,
                 false => facts.calls,
             };
-            let is_sheltered = vote.is_some_and(|it| safe.contains(it)) && !value_facts.is_root;
-            let can_shelter =
-                shelters[bank] > 0 && !value_facts.is_root && value_facts.block.is_some();
-            candidate.allowed = self.bank_of(live.value);
-            let is_admitted = if calls < 0.02 {
+            let shelter = self.shelter(live.value);
+            let is_staying = present > 0.5 && (is_parameter || calls == 0.0 || shelter.is_some());
+            let is_admitted = match shelter {
+                None if calls >= 0.02 => {
+                    live.urgency > if is_parameter { calls.min(0.4) } else { calls }
+                }
                 // What is idle may stay, unless a rare call would have to save and restore it.
-                live.heat >= IDLE || present > 0.5 && (is_parameter || calls == 0.0 || is_sheltered)
-            } else if can_shelter && (live.heat >= IDLE || is_sheltered) {
-                candidate.allowed &= safe;
-                shelters[bank] -= 1;
-                true
-            } else {
-                candidate.allowed = narrowed(candidate.allowed, self.scan.call_clobbers);
-                live.urgency > if is_parameter { calls.min(0.4) } else { calls }
+                _ => live.heat >= IDLE || is_staying,
+            };
+            candidate.allowed = match shelter {
+                Some(shelter) if calls > 0.0 || vote == Some(shelter) => shelter.into(),
+                // What comes round the loop arrives in its own shelter.
+                None if is_parameter && facts.calls_often() && value_facts.kin.is_some() => {
+                    value_facts
+                        .kin
+                        .into_iter()
+                        .fold(RegisterSet::EMPTY, RegisterSet::with)
+                }
+                _ => self.bank_of(live.value) - sheltering,
             };
             if !is_admitted {
                 return false;
@@ -230,10 +237,20 @@ impl Walk<'_, '_> {
     /// Gives the admitted values their registers: first those that need not move.
     fn seat(&mut self, candidates: &[Candidate], is_header: bool) {
         for candidate in candidates {
+            let only = self
+                .shelter(candidate.live.value)
+                .filter(|&it| candidate.allowed == it.into());
+            if let Some(register) = only.filter(|&it| !self.occupied.contains(it)) {
+                self.occupy(register, candidate.live.value);
+            }
+        }
+        for candidate in candidates {
+            if self.states[candidate.live.value].home.is_some() {
+                continue;
+            }
             let stays = |&it: &Register| (candidate.allowed - self.occupied).contains(it);
-            // A register that few arrivals agree on is no better than one that is wanted later.
-            let is_settled = !candidate.is_parameter || candidate.lead > 0.3;
-            if let Some(register) = candidate.vote.filter(stays).filter(|_| is_settled) {
+
+            if let Some(register) = candidate.vote.filter(stays) {
                 self.occupy(register, candidate.live.value);
             }
         }

@@ -6,7 +6,6 @@
 use std::ops::Range;
 
 use sheaf_core::store::{Handle, Span};
-use smallvec::SmallVec;
 
 use super::{Shuffle, Site, Walk};
 use crate::machine::{Constraint, MachineInst, Operand, Register, RegisterSet, Role, Traits, VReg};
@@ -14,8 +13,6 @@ use crate::regalloc::scan::{Claim, NEVER};
 
 /// A value in memory is loaded, rather than read in place, if it is used again this soon.
 const REUSE_DISTANCE: u32 = 12;
-/// A value takes another's register across a call only if it is worth this many times as much.
-const DISPLACEMENT_MARGIN: f32 = 2.0;
 
 impl Walk<'_, '_> {
     #[inline]
@@ -40,6 +37,9 @@ impl Walk<'_, '_> {
                 kept = self.satisfy(claim, operands.clone(), traits);
             }
             _ => {
+                if self.is_unsettled {
+                    self.settle();
+                }
                 self.lock_homes(operands.clone());
                 self.place_uses(operands.clone(), RegisterSet::EMPTY);
                 self.retire_uses(operands.clone());
@@ -57,6 +57,21 @@ impl Walk<'_, '_> {
                 frequency: self.frequency,
                 busy: occupied_before | self.locked,
             });
+        }
+    }
+
+    /// Moves the values that arrived in fixed registers to their shelters.
+    fn settle(&mut self) {
+        self.is_unsettled = false;
+        for register in self.occupied.iter() {
+            let value = self.holder(register);
+            let is_free = |&it: &Register| !(self.occupied | self.locked).contains(it);
+            if let Some(shelter) = self.shelter(value).filter(is_free)
+                && self.is_live(value)
+                && !self.states[value].is_pinned
+            {
+                self.move_home(value, shelter);
+            }
         }
     }
 
@@ -177,7 +192,11 @@ impl Walk<'_, '_> {
             }
         }
         self.locked |= claim.before;
-        self.rescue((overwritten | claim.lost) - roots, claim);
+        let threatened = (overwritten | claim.lost) - roots;
+        match claim.is_call() {
+            true => self.take_shelter(threatened, claim),
+            false => self.step_aside(threatened, claim),
+        }
         for register in (overwritten & self.occupied).iter() {
             // A use that still needs it is fetched from its origin.
             self.origin(self.holder(register));
@@ -265,55 +284,60 @@ impl Walk<'_, '_> {
         self.states[value].rooted_at == self.index
     }
 
-    /// Moves the live values in `threatened` to registers that outlast the claim, the most valuable
-    /// first, and stores the rest.
-    fn rescue(&mut self, threatened: RegisterSet, claim: Claim) {
-        let values = (threatened & self.occupied)
-            .iter()
-            .map(|register| self.holder(register));
-        let mut values: SmallVec<[(f32, VReg); 16]> = values
-            .filter(|&it| self.is_live(it))
-            .map(|it| (self.worth(it, true), it))
-            .collect();
-        values.sort_by(|a, b| b.0.total_cmp(&a.0));
-
-        for (worth, value) in values {
-            let shelters = self.bank_of(value) - claim.lost - self.locked;
-            let is_dirty = self.states[value].is_dirty;
-            let mut free = shelters - self.occupied;
-            if !is_dirty || !self.deserves_saved_register(value) {
-                free &= self.paid_for();
+    /// Moves the live values in `threatened` to their shelters for a call, and stores the rest.
+    fn take_shelter(&mut self, threatened: RegisterSet, claim: Claim) {
+        let mut pending = threatened & self.occupied;
+        while let Some(register) = pending.first() {
+            pending -= register;
+            let value = self.holder(register);
+            if !self.is_live(value) {
+                continue;
             }
-            // A move gains nothing for a constant, or for what will hardly be read again.
-            if self.is_floating(value) || !is_dirty && worth < 0.25 {
-                free = RegisterSet::EMPTY;
-            } else if free.is_empty() && is_dirty && !self.is_aside() {
-                let is_cheap = |&(_, price): &(Register, f32)| DISPLACEMENT_MARGIN * price < worth;
-                if let Some((victim, _)) = self.cheapest(shelters).filter(is_cheap) {
-                    self.evict(victim);
-                    free = victim.into();
+            let usable = self.bank_of(value) - claim.lost - self.locked;
+            let mut shelter = self.scan.values[value]
+                .shelter
+                .filter(|&it| usable.contains(it));
+            if let Some(taken) = shelter.filter(|&it| self.occupied.contains(it)) {
+                let other = self.holder(taken);
+                let free = self.scan.values[other]
+                    .shelter
+                    .filter(|&it| (usable - self.occupied).contains(it));
+                match free {
+                    Some(own) if !self.is_root_here(other) => self.move_home(other, own),
+                    _ if self.states[other].is_pinned && self.reserved.contains(taken) => {
+                        shelter = None
+                    }
+                    _ => self.evict(taken),
                 }
             }
-            if free.is_empty() {
-                self.spill(value);
-            } else {
-                let register = self.choose(value, free);
-                self.move_home(value, register);
-                if !self.states[value].is_pinned && !self.is_aside() {
-                    self.states[value].expected = Some(register);
-                }
+            match shelter {
+                Some(shelter) => self.move_home(value, shelter),
+                None => self.spill(value),
             }
         }
     }
 
-    /// Whether the block runs so seldom that it should leave the registers as it found them.
-    fn is_aside(&self) -> bool {
-        let around = self
-            .flow
-            .loops
-            .loop_of(self.block)
-            .map(|it| self.flow.loops.header(it));
-        self.frequency < 0.002 * around.map_or(1.0, |header| self.flow.frequency(header))
+    /// Moves the live values in `threatened` to other registers, or stores them.
+    fn step_aside(&mut self, threatened: RegisterSet, claim: Claim) {
+        for register in (threatened & self.occupied).iter() {
+            let value = self.holder(register);
+            if !self.is_live(value) || self.is_floating(value) {
+                continue;
+            }
+            let usable = self.bank_of(value) - claim.lost - self.locked;
+            if (usable - self.occupied).is_empty() {
+                let is_cheaper = |&(_, price): &(Register, f32)| price < self.worth(value, true);
+                match self.cheapest(usable).filter(is_cheaper) {
+                    Some((victim, _)) => self.evict(victim),
+                    None => {
+                        self.spill(value);
+                        continue;
+                    }
+                }
+            }
+            let register = self.choose(value, usable - self.occupied);
+            self.move_home(value, register);
+        }
     }
 
     /// A value that was loaded into a fixed register stays there, if the instruction leaves it be.
@@ -366,6 +390,7 @@ impl Walk<'_, '_> {
                 continue;
             }
             self.announce(value, register);
+            self.is_unsettled |= self.shelter(value).is_some_and(|it| it != register);
             if self.scan.has_safepoints && self.function.values[value].base.is_some() {
                 self.references.push(value);
             }
@@ -396,8 +421,7 @@ impl Walk<'_, '_> {
         }
 
         let allowed = self.bank_of(value) - forbidden;
-        if self.scan.values[value].goal.is_some()
-            && let Some((register, true)) = self.expected(value)
+        if let Some((register, true)) = self.expected(value)
             && allowed.contains(register)
         {
             if self.scan.values[value].closes_loop {

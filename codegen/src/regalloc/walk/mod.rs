@@ -37,8 +37,9 @@ impl Transfer {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Site {
+    /// After any earlier shuffle at the same instruction.
     Before(MachineInst),
     Edge(Edge),
 }
@@ -128,8 +129,15 @@ struct Walk<'a, 'w> {
     claims: &'w [Claim],
     /// The registers that the back edge of the innermost loop will fill.
     reserved: RegisterSet,
+    /// Whether a value may be outside its shelter, and is to be moved there.
+    is_unsettled: bool,
+    /// The blocks from which a return can be reached before any call. They leave shelters alone, so
+    /// that the prologue can wait.
+    is_early: Scratch<'a, Block, bool>,
 
     residents: Vec<Resident>,
+    /// The blocks with transfers before their terminator, or with those of an edge moved there.
+    has_moves_at_end: Scratch<'a, Block, bool>,
     entries: Scratch<'a, Block, Span>,
     exits: Scratch<'a, Block, Span>,
     loop_registers: Scratch<'a, Loop, RegisterSet>,
@@ -187,7 +195,10 @@ pub fn run<'a>(
         end: 0,
         claims: &[],
         reserved: RegisterSet::EMPTY,
+        is_unsettled: false,
+        is_early: Scratch::filled_in(arena, blocks, false),
         residents: Vec::with_capacity(8 * blocks),
+        has_moves_at_end: Scratch::filled_in(arena, blocks, false),
         entries: Scratch::filled_in(arena, blocks, Span::default()),
         exits: Scratch::filled_in(arena, blocks, Span::default()),
         loop_registers: Scratch::filled_in(arena, flow.loops.all().len(), RegisterSet::EMPTY),
@@ -211,6 +222,10 @@ impl Walk<'_, '_> {
 
         let around = self.flow.loops.loop_of(block);
         self.reserved = around.map_or(RegisterSet::EMPTY, |it| self.loop_registers[it]);
+        let mut sources = self.flow.incoming(block).iter().map(|&(from, _)| from);
+        self.is_unsettled = sources.clone().any(|from| self.is_early[from]);
+        self.is_early[block] =
+            self.scan.blocks[block].has_quick_exit && sources.all(|from| self.is_early[from]);
         match self.sole_predecessor(block) {
             Some(from) => self.inherit_registers(from),
             None => self.choose_entry_registers(),
@@ -226,6 +241,8 @@ impl Walk<'_, '_> {
             self.instruction(inst);
         }
 
+        let last_site = self.plan.shuffles.last().map(|shuffle| shuffle.site);
+        self.has_moves_at_end[block] = last_site == Some(Site::Before(self.current()));
         self.exits[block] = self.save_residents();
         for register in self.occupied.iter() {
             self.vacate(register);
