@@ -23,3 +23,6 @@ pub const TYPE_BYTES: u64 = 1 << 60;
 
 /// The largest module, in bytes, so that a place in it fits 32 bits.
 pub const INPUT_BYTES: usize = u32::MAX as usize - 1;
+
+/// The most memory for a module's very wide integers and splats, each of which is short in text.
+pub const EXPANDED_CONSTANT_BYTES: usize = 1 << 28;

@@ -15,7 +15,7 @@ pub use expressions::{expand_expressions, is_retired_expression};
 pub use intrinsics::declare_implicitly;
 
 use self::intrinsics::Change;
-use crate::ir::{Body, Constant, Global, GlobalKind, Module, Type, TypeData};
+use crate::ir::{Body, Global, Module};
 
 /// What is left to do in the bodies of a module.
 #[derive(Default)]
@@ -24,11 +24,8 @@ pub struct Upgrades {
     calls: FxHashMap<Global, Change>,
 }
 
-/// Upgrades the declarations of intrinsics, and the lists of constructors and destructors.
+/// Upgrades the declarations of intrinsics.
 pub fn module(module: &mut Module) -> Upgrades {
-    for name in ["llvm.global_ctors", "llvm.global_dtors"] {
-        add_associated_data(module, name);
-    }
     Upgrades {
         calls: intrinsics::redeclare(module),
     }
@@ -40,36 +37,4 @@ impl Upgrades {
             intrinsics::rewrite_calls(module, body, &self.calls);
         }
     }
-}
-
-/// Entries had only a priority and a function before LLVM 9.
-fn add_associated_data(module: &mut Module, name: &str) -> Option<()> {
-    let global = module.find_global(name)?;
-    let old = module.globals[global].as_variable()?.initializer?;
-    let Constant::Aggregate { ty, members } = module.interned(old)? else {
-        return None;
-    };
-    let TypeData::Array { element, len } = module.types[*ty] else {
-        return None;
-    };
-    let field = |index| module.types.member(element, index);
-    if (field(0), field(1), field(2)) != (Some(Type::I32), Some(Type::PTR), None) {
-        return None;
-    }
-    let entry_type = module.types.tuple(&[Type::I32, Type::PTR, Type::PTR]);
-    let widen = |&entry| {
-        let (priority, function) = (
-            module.constant_member(entry, 0)?,
-            module.constant_member(entry, 1)?,
-        );
-        Some(module.aggregate(entry_type, &[priority, function, module.zero(Type::PTR)]))
-    };
-    let entries = members.iter().map(widen).collect::<Option<Vec<_>>>()?;
-    let ty = module.types.array(entry_type, len);
-    let initializer = module.aggregate(ty, &entries);
-    let info = &mut module.globals[global];
-    if let GlobalKind::Variable(variable) = &mut info.kind {
-        (info.value_type, variable.initializer) = (ty, Some(initializer));
-    }
-    Some(())
 }

@@ -4,7 +4,8 @@ use super::instructions::is_made_of_floats;
 use super::rules::{Rule, is_valid_cast, require};
 use crate::ir::AttributeKind::{self, *};
 use crate::ir::{
-    Attribute, AttributeListData, AttributeSet, FunctionType, Module, Name, Opcode, Type,
+    Attribute, AttributeListData, AttributeSet, FunctionType, MemoryEffects, Module, Name, Opcode,
+    Type,
 };
 use crate::limits;
 use crate::text::type_name;
@@ -108,6 +109,16 @@ pub fn check_list(
             );
         }
         all |= present;
+    }
+    if all & kinds(&[Writable]) != 0 {
+        let effects = module
+            .attributes
+            .int(list.function, Memory)
+            .map(MemoryEffects::from_attribute);
+        require!(
+            effects.is_none_or(|it| it.contains(MemoryEffects::WRITES_ARGUMENTS)),
+            "`writable` needs a `memory` that can write arguments"
+        );
     }
     Ok(all)
 }

@@ -180,8 +180,10 @@ impl Verifier<'_> {
                 "`elementtype` is only for intrinsics and inline assembly"
             );
             require!(
-                !has(ImmArg) || intrinsic.is_some(),
-                "`immarg` is only for intrinsics"
+                !has(ImmArg)
+                    || intrinsic.is_some_and(|it| it != Intrinsic::Other)
+                    || module.attributes.has(declared.parameter(index), ImmArg),
+                "`immarg` is only for the parameters of intrinsics that have it"
             );
             require!(
                 !has(StructRet)
@@ -360,7 +362,12 @@ impl Verifier<'_> {
             assembly.function_type == call.function_type && !signature.variadic,
             "inline assembly must be called with its own type, which cannot be variadic"
         );
+        require!(
+            !assembly.may_unwind || body.opcode(inst) != Opcode::CallBranch,
+            "a `callbr` cannot unwind"
+        );
         let (mut results, mut arguments, mut labels, mut stage) = (0, 0, 0, 0);
+        let mut outputs = 0;
         for operand in assembly.operands() {
             let order = match operand.first() {
                 Some(b'=') => 0,
@@ -373,6 +380,16 @@ impl Verifier<'_> {
                 "constraints must list outputs, then inputs, then clobbers"
             );
             stage = order;
+            let count = |mark| operand.iter().filter(|&&byte| byte == mark).count();
+            let is_closed = count(b'{') == count(b'}');
+            let tie = str::from_utf8(operand)
+                .ok()
+                .and_then(|it| it.parse::<usize>().ok());
+            require!(
+                is_closed && tie.is_none_or(|output| output < outputs),
+                "a constraint has an open `{{`, or is tied to no output"
+            );
+            outputs += usize::from(order == 0);
             if operand[0] == b'!' {
                 labels += 1;
             } else if order == 0 && !InlineAssembly::is_indirect(operand) {

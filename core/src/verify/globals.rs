@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::attributes::{self, kinds};
 use super::constants::Constants;
+use super::metadata;
 use super::rules::{self, Rule, require};
 use crate::ir::{
     AttributeKind, Constant, Convention, DllStorage, FunctionInfo, Global, GlobalInfo, GlobalKind,
@@ -40,6 +41,10 @@ impl<'a> Globals<'a> {
         for operand in info.operands() {
             require!(operand.is_constant(), "it can only hold constants");
             self.constants.check(module, operand)?;
+        }
+        // Those of a function may arrive with its body, and are checked with that.
+        if !info.as_function().is_some_and(|it| it.has_body) {
+            metadata::check_global_attachments(module, info)?;
         }
         match &info.kind {
             GlobalKind::Function(function) => self.check_function(info, function),
@@ -89,6 +94,12 @@ impl<'a> Globals<'a> {
             function.has_body || function.personality.is_none(),
             "a declaration cannot have a `personality`"
         );
+        require!(
+            function.convention != Convention::X86_INTERRUPT
+                || signature.parameters.is_empty()
+                || module.attributes.has(list.parameter(0), ByVal),
+            "the first parameter of an interrupt handler must be `byval`"
+        );
         let is_fixed = matches!(function.convention, Convention::FAST | Convention::COLD);
         require!(
             !(is_fixed && signature.variadic),
@@ -130,13 +141,14 @@ impl<'a> Globals<'a> {
         let (module, ty) = (self.module, info.value_type);
         let name = || type_name(module, ty);
         let is_storable = match module.types[ty] {
+            _ if is_scalable(module, ty) => false,
             TypeData::Opaque(_) | TypeData::Array { .. } | TypeData::Struct { .. }
                 if variable.initializer.is_none() =>
             {
                 true
             }
             TypeData::Target { .. } => true,
-            TypeData::Vector { scalable: true, .. } | TypeData::Amx => false,
+            TypeData::Amx => false,
             _ => module.types.layout(ty).is_some(),
         };
         require!(is_storable, "a variable cannot be a `{}`", name());
@@ -245,6 +257,12 @@ impl<'a> Globals<'a> {
             .extend(chain.into_iter().map(|alias| (alias, end)));
         end
     }
+}
+
+/// Looks through first members only, since a struct may not mix scalable and fixed ones.
+fn is_scalable(module: &Module, ty: Type) -> bool {
+    let mut nested = std::iter::successors(Some(ty), |&ty| module.types.member(ty, 0));
+    nested.any(|ty| matches!(module.types[ty], TypeData::Vector { scalable: true, .. }))
 }
 
 /// The global that an address is computed from.

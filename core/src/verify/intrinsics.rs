@@ -24,23 +24,23 @@ impl Verifier<'_> {
             name()
         );
         let Some(signature) = intrinsic.signature() else {
-            return Ok(());
+            let declared = &module.attributes[module.function(callee).attributes];
+            let is_immediate = |index| {
+                module
+                    .attributes
+                    .has(declared.parameter(index), AttributeKind::ImmArg)
+            };
+            return self.check_immediates(inst, is_immediate);
         };
         if !self.sound_intrinsics.contains(&callee) {
             let fits = signature.overloads(&module.types, ty).is_some();
             require!(fits, "{} is declared with the wrong type", name());
             self.sound_intrinsics.insert(callee);
         }
-        for (index, &argument) in body.arguments(inst).iter().enumerate().take(8) {
-            let is_number = || {
-                module.as_int(argument).is_some()
-                    || matches!(module.interned(argument), Some(Constant::Float { .. }))
-            };
-            require!(
-                signature.immediates >> index & 1 == 0 || is_number(),
-                "argument {index} of {} must be a number",
-                name()
-            );
+        if signature.immediates != 0 {
+            self.check_immediates(inst, |index| {
+                index < 8 && signature.immediates >> index & 1 != 0
+            })?;
         }
         match intrinsic {
             Deoptimize | Guard => self.check_deoptimization(inst, intrinsic),
@@ -49,11 +49,36 @@ impl Verifier<'_> {
             GcRelocate => self.check_relocation(inst),
             Patchpoint => self.check_patchpoint(inst),
             PreallocatedArg | PreallocatedTeardown => self.check_preallocated_use(inst),
+            NoAliasScopeDecl => {
+                let list = body.arguments(inst)[0]
+                    .as_metadata()
+                    .filter(|&it| module.metadata.members(it).len() == 1);
+                self.check_alias_scopes(
+                    list.ok_or("a scope declaration takes a list of one scope")?,
+                )
+            }
             GcRoot | GcRead | GcWrite => self.check_barrier(inst, intrinsic),
             LocalEscape => self.check_escape(inst),
             Assume => self.check_assumptions(inst),
             _ => self.check_operands_of(inst, intrinsic),
         }
+    }
+
+    fn check_immediates(&self, inst: Inst, is_immediate: impl Fn(usize) -> bool) -> Rule {
+        for (index, &argument) in self.body.arguments(inst).iter().enumerate() {
+            let is_number = || {
+                self.module.as_int(argument).is_some()
+                    || matches!(
+                        self.module.interned(argument),
+                        Some(Constant::Float { .. } | Constant::WideInt { .. })
+                    )
+            };
+            require!(
+                !is_immediate(index) || is_number(),
+                "argument {index} of this intrinsic must be a number"
+            );
+        }
+        Ok(())
     }
 
     fn check_operands_of(&self, inst: Inst, intrinsic: Intrinsic) -> Rule {
@@ -142,11 +167,7 @@ impl Verifier<'_> {
                     "a function that this module defines",
                 )
             }
-            TypeTest
-            | PublicTypeTest
-            | TypeCheckedLoad
-            | TypeCheckedLoadRelative
-            | NoAliasScopeDecl => (
+            TypeTest | PublicTypeTest | TypeCheckedLoad | TypeCheckedLoadRelative => (
                 arguments
                     .last()
                     .is_some_and(|it| it.as_metadata().is_some()),

@@ -1,18 +1,19 @@
 //! The metadata that passes and the back end rely on.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::Verifier;
+use super::instructions::is_made_of_floats;
 use super::rules::{Rule, require};
 use crate::debug_info::{DebugKind, Field};
 use crate::ir::{
-    Attachment, Constant, DebugRecord, DebugRecordKind, Inst, Metadata, Module, Name, Node, Opcode,
-    Type, Value,
+    Attachment, Constant, DebugRecord, DebugRecordKind, GlobalInfo, Inst, Metadata, Module, Name,
+    Node, Opcode, Type, Value,
 };
 
 impl Verifier<'_> {
     pub(super) fn check_attachment(
-        &self,
+        &mut self,
         inst: Inst,
         Attachment { kind, node }: Attachment,
     ) -> Rule {
@@ -31,9 +32,9 @@ impl Verifier<'_> {
                 matches!(
                     opcode,
                     Load | Store | Call | Invoke | VaArg | AtomicRmw | CmpXchg
-                )
+                ) && is_access_tag(module, members())
             }
-            Name::NOALIAS | Name::ALIAS_SCOPE => return Ok(()),
+            Name::NOALIAS | Name::ALIAS_SCOPE => return self.check_alias_scopes(node),
             Name::PROF => return self.check_profile(inst, members()),
             Name::RANGE => {
                 require!(
@@ -52,12 +53,57 @@ impl Verifier<'_> {
                 b"dereferenceable" | b"dereferenceable_or_null" => {
                     (is_pointer_load() || opcode == Opcode::IntToPtr) && only_number().is_some()
                 }
-                b"fpmath" => module.types.scalar_of(ty).is_float() && members().len() == 1,
+                b"fpmath" => {
+                    let accuracy = match *members() {
+                        [only] => constant(module, only).and_then(|it| module.interned(it)),
+                        _ => None,
+                    };
+                    is_made_of_floats(module, ty)
+                        && matches!(
+                            accuracy,
+                            Some(Constant::Float {
+                                ty: Type::FLOAT,
+                                bits: 1..0x7f80_0000
+                            })
+                        )
+                }
+                b"annotation" => {
+                    let is_text = |it: &Option<Metadata>| {
+                        it.is_some_and(|it| module.metadata.as_constant(it).is_none())
+                    };
+                    !members().is_empty() && members().iter().all(is_text)
+                }
+                b"llvm.access.group" => {
+                    let is_group = |it| matches!(&module.metadata[it], Node::Tuple { distinct: true, members } if members.is_empty());
+                    is_group(node) || members().iter().all(|it| it.is_some_and(is_group))
+                }
                 b"invariant.group" => matches!(opcode, Opcode::Load | Opcode::Store),
                 _ => true,
             },
         };
         require!(fits, "this `!{}` does not suit its instruction", name());
+        Ok(())
+    }
+
+    /// A list of scopes, each of which has an identity and a domain that has one too.
+    pub(super) fn check_alias_scopes(&mut self, list: Metadata) -> Rule {
+        let store = &self.module.metadata;
+        if !self.sound_scopes.insert(list) {
+            return Ok(());
+        }
+        let names = |node, name: Option<Metadata>| {
+            name.is_some_and(|it| it == node || store.as_string(it).is_some())
+        };
+        let is_domain =
+            |node| matches!(*store.members(node), [name] | [name, _] if names(node, name));
+        let is_scope = |node| matches!(*store.members(node), [name, Some(domain)] | [name, Some(domain), _] if names(node, name) && is_domain(domain));
+        require!(
+            store
+                .members(list)
+                .iter()
+                .all(|it| it.is_some_and(is_scope)),
+            "an alias scope needs a name and a domain, which needs a name too"
+        );
         Ok(())
     }
 
@@ -192,8 +238,66 @@ impl Verifier<'_> {
 /// For each node of a chain of locations or scopes, the walk that first reached it.
 pub type SoundNodes = FxHashMap<Metadata, u32>;
 
-fn constant(module: &Module, member: Option<Metadata>) -> Option<Value> {
+pub fn constant(module: &Module, member: Option<Metadata>) -> Option<Value> {
     module.metadata.as_constant(member?)
+}
+
+/// A `!tbaa` tag: a base type, an access type and an offset, or in the oldest form a named type.
+fn is_access_tag(module: &Module, members: &[Option<Metadata>]) -> bool {
+    let is_type = |node| matches!(module.metadata[node], Node::Tuple { .. });
+    let is_number = |&member: &Option<Metadata>| {
+        constant(module, member).is_some_and(|it| module.as_int(it).is_some())
+    };
+    match *members {
+        [Some(name), ..] if module.metadata.as_string(name).is_some() => true,
+        [Some(base), Some(access), ref numbers @ ..] => {
+            is_type(base)
+                && is_type(access)
+                && (1..=3).contains(&numbers.len())
+                && numbers.iter().all(is_number)
+        }
+        _ => false,
+    }
+}
+
+pub fn check_global_attachments(module: &Module, info: &GlobalInfo) -> Rule {
+    let function = info.as_function();
+    for (index, &Attachment { kind, node }) in info.attachments.iter().enumerate() {
+        let members = module.metadata.members(node);
+        let is_repeated = || {
+            info.attachments[..index]
+                .iter()
+                .rev()
+                .any(|it| it.kind == kind)
+        };
+        let fits = match (&module.names[kind], function) {
+            (b"dbg", Some(function)) => {
+                !is_repeated()
+                    && module.metadata.as_debug(node).is_some_and(|it| {
+                        it.kind == DebugKind::Subprogram && it.distinct == function.has_body
+                    })
+            }
+            (b"prof", Some(function)) => {
+                function.has_body
+                    && !is_repeated()
+                    && members.len() >= 2
+                    && members[0].is_some_and(|it| module.metadata.as_string(it).is_some())
+            }
+            (b"associated", _) => {
+                matches!(*members, [only] if constant(module, only).is_some_and(|it| module.types.is_pointer(module.constant_type(it))))
+            }
+            (b"absolute_symbol", _) => {
+                let is_full = |&it: &Option<Metadata>| {
+                    constant(module, it).and_then(|it| module.as_int(it)) == Some(-1)
+                };
+                members.len() == 2 && members.iter().all(is_full)
+                    || check_range(module, Type::I64, members).is_ok()
+            }
+            _ => true,
+        };
+        require!(fits, "this `!{}` does not suit it", module.names.text(kind));
+    }
+    Ok(())
 }
 
 /// Pairs of bounds, in signed order, that neither touch nor overlap. The last may wrap around.
@@ -229,45 +333,6 @@ fn check_range(module: &Module, ty: Type, members: &[Option<Metadata>]) -> Rule 
     require!(
         are_apart && wraps_apart,
         "the ranges of `!range` must be in order and apart"
-    );
-    Ok(())
-}
-
-/// One entry of `!llvm.module.flags`. `keys` holds those of the entries before it.
-pub fn check_module_flag(module: &Module, flag: Metadata, keys: &mut FxHashSet<Name>) -> Rule {
-    const REQUIRE: u64 = 3;
-    let store = &module.metadata;
-    let [behavior, Some(key), value] = *store.members(flag) else {
-        return Err("a module flag has a behaviour, a key and a value".into());
-    };
-    let key = store
-        .as_string(key)
-        .ok_or("the key of a module flag must be a string")?;
-    let name = || module.names.text(key);
-    let behavior = constant(module, behavior).and_then(|it| module.as_unsigned(it));
-    let fits = match behavior {
-        Some(1 | 2 | 4) => true,
-        Some(REQUIRE) => value.is_some_and(|it| store.members(it).len() == 2),
-        Some(5 | 6) => value.is_some_and(|it| matches!(store[it], Node::Tuple { .. })),
-        Some(7 | 8) => constant(module, value)
-            .and_then(|it| module.as_int(it))
-            .is_some(),
-        _ => {
-            return Err(format!(
-                "the module flag {:?} needs a behaviour from 1 to 8",
-                name()
-            ));
-        }
-    };
-    require!(
-        fits,
-        "the value of the module flag {:?} does not suit its behaviour",
-        name()
-    );
-    require!(
-        behavior == Some(REQUIRE) || keys.insert(key),
-        "the module flag {:?} is given twice",
-        name()
     );
     Ok(())
 }

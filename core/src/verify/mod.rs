@@ -11,6 +11,8 @@ mod globals;
 mod instructions;
 mod intrinsics;
 mod metadata;
+mod properties;
+mod restricted;
 pub mod rules;
 mod safepoints;
 
@@ -20,8 +22,9 @@ use rustc_hash::FxHashSet;
 
 use self::constants::Constants;
 use self::flow::Flow;
+pub(crate) use self::properties::check_data_layout;
 use self::rules::Rule;
-use crate::ir::{Block, Body, Global, Inst, Metadata, Module, Type, Value};
+use crate::ir::{Block, Body, Flags, Global, Inst, Metadata, Module, Type, Value};
 use crate::store::BitSet;
 use crate::{Error, ErrorKind, Origin};
 
@@ -35,17 +38,12 @@ pub fn module(module: &Module) -> Vec<Error> {
             faults.push(Error::malformed(module.globals[global].origin, message));
         }
     }
-    let mut keys = FxHashSet::default();
-    let lists = module.named_metadata.iter();
-    let flags = lists.filter(|(name, _)| &module.names[*name] == b"llvm.module.flags");
-    for &flag in flags.flat_map(|(_, flags)| flags) {
-        let checked = metadata::check_module_flag(module, flag, &mut keys);
-        faults.extend(
-            checked
-                .err()
-                .map(|it| Error::malformed(Origin::UNKNOWN, it)),
-        );
-    }
+    let unplaced = |message| Error::malformed(Origin::UNKNOWN, message);
+    faults.extend(
+        properties::check_named_metadata(module)
+            .into_iter()
+            .map(unplaced),
+    );
     faults
 }
 
@@ -58,6 +56,12 @@ pub fn body(module: &Module, body: &Body) -> Vec<Error> {
     let flow = Flow::new(body);
     verifier.flow = Some(&flow);
     verifier.check_blocks(&flow);
+    verifier.check_restricted_values();
+    if let Err(message) =
+        metadata::check_global_attachments(module, &module.globals[body.function()])
+    {
+        verifier.report(None, message);
+    }
     for record in body.debug_records() {
         let checked = verifier.check_debug_record(record);
         verifier.note(record.before, checked);
@@ -92,7 +96,9 @@ struct Verifier<'a> {
     sound_intrinsics: FxHashSet<Global>,
     used_setups: BitSet<Inst>,
     has_escape: bool,
+    has_swift_error_slot: bool,
     last_location: Option<Metadata>,
+    sound_scopes: FxHashSet<Metadata>,
     sound_nodes: metadata::SoundNodes,
     walk_count: u32,
 }
@@ -110,7 +116,9 @@ impl<'a> Verifier<'a> {
             sound_intrinsics: FxHashSet::default(),
             used_setups: BitSet::default(),
             has_escape: false,
+            has_swift_error_slot: false,
             last_location: None,
+            sound_scopes: FxHashSet::default(),
             sound_nodes: Default::default(),
             walk_count: 0,
         }
@@ -151,8 +159,10 @@ impl<'a> Verifier<'a> {
         if body.opcode(inst).is_call() {
             self.check_call(inst);
         }
+        self.has_swift_error_slot |= body.flags(inst).contains(Flags::SWIFTERROR);
         for &attachment in body.attachments(inst) {
-            self.note(inst, self.check_attachment(inst, attachment));
+            let checked = self.check_attachment(inst, attachment);
+            self.note(inst, checked);
         }
         if let Some(location) = body.location(inst) {
             let checked = self.check_location(location);

@@ -109,7 +109,7 @@ impl<'a> Verifier<'a> {
     /// The statepoint that `token` stands for, or `None` in code that is dead.
     fn statepoint_of(&self, token: Value, intrinsic: Intrinsic) -> Rule<Option<Inst>> {
         let body = self.body;
-        if token.is_constant() {
+        if self.module.is_undefined(token) {
             return Ok(None);
         }
         let pad = (body.defined_by(token, Opcode::LandingPad))

@@ -8,6 +8,7 @@ use crate::ir::{
     Constant, Detail, Expression, Flags, Global, InlineAssembly, Name, Opcode, StructName, Type,
     TypeData, Value, ValueKind,
 };
+use crate::limits;
 use crate::text::spelling;
 
 impl Printer<'_> {
@@ -221,11 +222,15 @@ impl Printer<'_> {
         };
         let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
         let unsigned = BigInt::from(BigUint::from_bytes_le(&bytes));
-        match module.types.int_bits(*ty).map(u64::from) {
-            Some(bits) if is_signed && unsigned.bits() == bits => {
-                self.show(unsigned - (BigInt::from(1) << bits))
-            }
-            _ => self.show(unsigned),
+        let bits = module.types.int_bits(*ty).map_or(0, u64::from);
+        let number = match is_signed && unsigned.bits() == bits {
+            true => &unsigned - (BigInt::from(1) << bits),
+            false => unsigned.clone(),
+        };
+        // Decimal takes quadratic time.
+        match number.bits() > limits::LITERAL_DIGITS as u64 {
+            true => self.show(format_args!("u0x{unsigned:X}")),
+            false => self.show(number),
         }
     }
 

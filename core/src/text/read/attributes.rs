@@ -191,7 +191,7 @@ impl Parser<'_, '_> {
             if value.bits() > u64::from(bits) {
                 return Err(error_at(at, "this bound is too large for its type"));
             }
-            Ok(parser.integer_constant(ty, &value))
+            parser.integer_constant(ty, &value)
         };
         let low = bound(self)?;
         self.cursor.expect(b',')?;

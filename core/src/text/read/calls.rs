@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::body::BodyParser;
 use super::cursor::{Ident, error_at};
-use super::undefined;
+
 use crate::debug_info::{DebugKind, DebugNode, Operand};
 use crate::ir::{
     AttributeSet, Call, Constant, Detail, Flags, InlineAssembly, Inst, Name, Node, Opcode, Type,
@@ -120,7 +120,7 @@ impl<'a> BodyParser<'a, '_> {
             Callee::Undeclared(Ident::Name(name)) if name.starts_with(b"llvm.") => {
                 Ok(upgrade::declare_implicitly(self.module, &name, function_type).into())
             }
-            Callee::Undeclared(name) => Err(undefined(at, '@', &name)),
+            Callee::Undeclared(name) => self.missing_global(at, &name, Type::PTR),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::cursor::{Ident, error_at};
+use super::split::skip_group;
 use super::{Parser, undefined, unsupported};
 use crate::ir::{
     Constant, Detail, Expression, Flags, Global, Name, Names, Opcode, Predicate, Type, TypeData,
@@ -31,11 +32,13 @@ impl<'a> Parser<'a, '_> {
         let at = self.cursor.at;
         let types = &self.module.types;
         let value = match self.cursor.peek() {
-            b'@' if self.source.globals.is_none() => {
-                self.cursor.ident()?;
-                self.module.poison(ty)
+            b'@' => {
+                let name = self.cursor.ident()?;
+                match self.find_global(&name) {
+                    Some(global) => global.into(),
+                    None => self.missing_global(at, &name, ty)?,
+                }
             }
-            b'@' => self.global()?.into(),
             b'n' if types.is_pointer(ty) && self.cursor.eat_word("null") => {
                 return self.blank(at, ty, b'z');
             }
@@ -63,6 +66,18 @@ impl<'a> Parser<'a, '_> {
         self.source.globals.as_ref()?.get(name).copied()
     }
 
+    /// A stand-in while globals are not known, or need not be.
+    #[cold]
+    pub(super) fn missing_global(&self, at: usize, name: &Ident, ty: Type) -> Result<Value> {
+        if self.source.globals.is_some() && !self.source.is_lenient {
+            return Err(undefined(at, '@', name));
+        }
+        match self.module.types.is_pointer(ty) {
+            true => Ok(self.module.poison(ty)),
+            false => Err(self.mismatch(at, Type::PTR, ty)),
+        }
+    }
+
     fn global(&mut self) -> Result<Global> {
         let at = self.cursor.at;
         if self.cursor.peek() != b'@' {
@@ -83,6 +98,7 @@ impl<'a> Parser<'a, '_> {
             let name = self.type_name(ty);
             return Err(error_at(at, format!("no constant is a `{name}`")));
         }
+        self.make_room(self.module.types.int_bits(ty).unwrap_or(0) as usize / 8)?;
         let value = match letter {
             b'p' => self.module.poison(ty),
             b'u' => self.module.undef(ty),
@@ -137,6 +153,9 @@ impl<'a> Parser<'a, '_> {
             let scalar = self.parenthesized(Self::typed_constant)?;
             return self.splat(at, ty, scalar);
         }
+        if self.source.is_lenient && self.eat_mention_of_global()? {
+            return Ok(self.module.poison(ty));
+        }
         if self.cursor.eat_word("blockaddress") {
             let (function, label) = self.block_address()?;
             let label = label_name(&module.names, &label);
@@ -156,10 +175,25 @@ impl<'a> Parser<'a, '_> {
             .expected(&format!("a constant of type `{}`", self.type_name(ty))))
     }
 
+    /// Skips a constant that needs a global, which may lie past the part being searched for faults.
+    fn eat_mention_of_global(&mut self) -> Result<bool> {
+        if self.cursor.eat_word("dso_local_equivalent") || self.cursor.eat_word("no_cfi") {
+            return self.cursor.ident().map(|_| true);
+        }
+        let found = self.cursor.eat_word("blockaddress") && self.cursor.peek() == b'(';
+        if found {
+            skip_group(&mut self.cursor)?;
+        }
+        Ok(found)
+    }
+
     fn splat(&self, at: usize, ty: Type, scalar: Value) -> Result<Value> {
         let found = self.module.constant_type(scalar);
         match self.module.types.as_vector(ty) {
-            Some((element, _)) if element == found => Ok(self.module.splat(ty, scalar)),
+            Some((element, len)) if element == found => {
+                self.make_room(len as usize * size_of::<Value>())?;
+                Ok(self.module.splat(ty, scalar))
+            }
             Some((element, _)) => Err(self.mismatch(at, found, element)),
             None => Err(error_at(at, "a `splat` must have a vector type")),
         }

@@ -151,7 +151,7 @@ impl Parser<'_, '_> {
         };
         let bits = needed.next_multiple_of(64).min(limits::INTEGER_BITS.into());
         let ty = self.module.types.int(bits as u32);
-        Ok(Operand::Wide(self.integer_constant(ty, &value)))
+        self.integer_constant(ty, &value).map(Operand::Wide)
     }
 
     fn truth(&mut self) -> Result<u64> {

@@ -285,7 +285,10 @@ impl<'a> Parser<'a, '_> {
                 _ => return Err(error_at(at, "a global with no name must name its comdat")),
             };
             let comdat = self.source.comdats.get(&name).copied();
-            info.comdat = Some(comdat.ok_or_else(|| undefined(at, '$', &names.text(name)))?);
+            if comdat.is_none() && !self.source.is_lenient {
+                return Err(undefined(at, '$', &names.text(name)));
+            }
+            info.comdat = comdat;
         } else {
             return Ok(false);
         }

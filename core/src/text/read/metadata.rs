@@ -89,7 +89,7 @@ impl Parser<'_, '_> {
         Ok(())
     }
 
-    /// The index of the node that `!N` names, if that comes next.
+    /// The index of the node that `!N` names, if that comes next. A stand-in has no valid one.
     #[inline(always)]
     fn eat_node_number(&mut self) -> Result<Option<usize>> {
         let at = self.cursor.at;
@@ -109,6 +109,7 @@ impl Parser<'_, '_> {
         };
         match self.source.nodes.index_of(number) {
             Some(index) => Ok(Some(index)),
+            None if self.source.is_lenient => Ok(Some(usize::MAX)),
             None => Err(undefined(at, '!', &number)),
         }
     }
@@ -120,7 +121,9 @@ impl Parser<'_, '_> {
             let node = self.nested(|parser| parser.node_in_place(false))?;
             return Ok(self.module.metadata.add(node));
         };
-        let numbered = &self.source.nodes.all()[index];
+        let Some(numbered) = self.source.nodes.all().get(index) else {
+            return Ok(self.module.metadata.tuple([]));
+        };
         if !numbered.is_settled.load(Ordering::Acquire) {
             self.caches.wanted_nodes.push(index as u32);
         }

@@ -23,6 +23,7 @@ mod top_level;
 mod types;
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bumpalo::Bump;
 use rustc_hash::FxHashMap;
@@ -45,6 +46,10 @@ use crate::{Result, limits};
 pub struct Source<'a> {
     text: &'a [u8],
     options: ReadOptions,
+    /// Whether a name that is never defined gets a stand-in, for a search for other faults.
+    is_lenient: bool,
+    /// The size of the large constants so far that a few bytes of text have described.
+    expanded_bytes: AtomicUsize,
     /// `None` while the definition is still to be read.
     types: FxHashMap<Ident<'a>, Option<Type>>,
     comdats: FxHashMap<Name, Comdat>,
@@ -222,6 +227,25 @@ impl<'a> Parser<'a, '_> {
         let result = read(self)?;
         self.cursor.expect(b')')?;
         Ok(result)
+    }
+
+    /// Allows a constant of `bytes`, which may be far more than its text.
+    fn make_room(&self, bytes: usize) -> Result<()> {
+        const NEGLIGIBLE: usize = 1024;
+        let used = || {
+            self.source
+                .expanded_bytes
+                .fetch_add(bytes, Ordering::Relaxed)
+        };
+        if bytes <= NEGLIGIBLE || used() < limits::EXPANDED_CONSTANT_BYTES {
+            return Ok(());
+        }
+        // Which constant is the last straw depends on timing, so none is named.
+        let message = format!(
+            "wide integers and splats take more than {} bytes",
+            limits::EXPANDED_CONSTANT_BYTES
+        );
+        Err(crate::Error::unsupported(crate::Origin::UNKNOWN, message))
     }
 
     /// Requires that the item has been read to its end.

@@ -35,7 +35,7 @@ impl Parser<'_, '_> {
             .module
             .types
             .int_bits(ty)
-            .is_some_and(|bits| bits <= 64 || len < 19);
+            .is_some_and(|bits| bits <= 64 || bits <= 128 && len < 19);
         if !fits_a_word
             || !(1..=19).contains(&len)
             || matches!(self.cursor.peek_at(sign + len), b'.' | b'x')
@@ -64,22 +64,23 @@ impl Parser<'_, '_> {
             return Err(self.cursor.error(format!("a number cannot be a `{name}`")));
         }
         let value = self.big_integer()?;
-        Ok(self.integer_constant(ty, &value))
+        self.integer_constant(ty, &value)
     }
 
     /// `value`, truncated or sign-extended to `ty`.
-    pub(super) fn integer_constant(&self, ty: Type, value: &BigInt) -> Value {
+    pub(super) fn integer_constant(&self, ty: Type, value: &BigInt) -> Result<Value> {
         let bits = self.module.types.int_bits(ty).expect("an integer type");
+        self.make_room(bits as usize / 8)?;
         let mut bytes = value.to_signed_bytes_le();
         let extension = if value.sign() == Sign::Minus { 0xff } else { 0 };
         bytes.resize(bits.div_ceil(64) as usize * 8, extension);
         let words = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes);
-        self.module.wide_int(ty, &Vec::from_iter(words))
+        Ok(self.module.wide_int(ty, &Vec::from_iter(words)))
     }
 
     pub(super) fn big_integer(&mut self) -> Result<BigInt> {
         let token = self.cursor.peek_name();
-        if token.len() > limits::LITERAL_DIGITS {
+        if token.len() > limits::LITERAL_DIGITS && token[2] != b'x' {
             let message = format!("a number may have {} digits", limits::LITERAL_DIGITS);
             return Err(unsupported(self.cursor.at, message));
         }

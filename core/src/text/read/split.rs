@@ -38,76 +38,111 @@ pub struct Items<'a> {
     pub named_metadata: Vec<Extent>,
 }
 
-pub fn split(text: &[u8]) -> Result<Items<'_>> {
-    if text.starts_with(b"\xFF\xFE") || text.starts_with(b"\xFE\xFF") {
-        return Err(error_at(0, "the input is UTF-16; save it as UTF-8"));
-    }
+/// The items, and the fault that ended the cut early, if any. The item that holds the fault then
+/// runs to the end of the text, so that reading it can find the cause.
+pub fn split(text: &[u8]) -> (Items<'_>, Result<()>) {
     let after_mark = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
     let mut cursor = Cursor::new(text, text.len() - after_mark.len());
     let mut items = Items::default();
-    while !cursor.is_at_end() {
+    let mut outcome = Ok(());
+    while !cursor.is_at_end() && outcome.is_ok() {
+        outcome = items.add_next(&mut cursor);
+    }
+    (items, outcome)
+}
+
+impl<'a> Items<'a> {
+    #[inline(always)]
+    fn add_next(&mut self, cursor: &mut Cursor<'a>) -> Result<()> {
         let start = cursor.at;
-        let finish = |cursor: &mut Cursor| {
-            skip_to_next_item(cursor).map(|()| Extent {
-                start,
-                end: cursor.at,
-            })
+        let mut outcome = Ok(());
+        let mut finish = |cursor: &mut Cursor, skip: fn(&mut Cursor) -> Result<()>| {
+            outcome = skip(cursor);
+            let end = if outcome.is_ok() {
+                cursor.at
+            } else {
+                cursor.text().len()
+            };
+            Extent { start, end }
         };
         match cursor.peek() {
             sigil @ (b'%' | b'@') => {
                 let name = cursor.ident()?;
                 cursor.expect(b'=')?;
-                let extent = finish(&mut cursor)?;
+                let extent = finish(cursor, skip_to_next_item);
                 let list = match sigil {
-                    b'%' => &mut items.types,
-                    _ => &mut items.globals,
+                    b'%' => &mut self.types,
+                    _ => &mut self.globals,
                 };
                 list.push(Named { name, extent });
             }
             b'!' if cursor.is_at_metadata_name() => {
                 cursor.metadata_name();
-                items.named_metadata.push(finish(&mut cursor)?);
+                self.named_metadata.push(finish(cursor, skip_to_next_item));
             }
             b'!' => {
                 cursor.advance(1);
                 let number = cursor.number()?;
                 cursor.expect(b'=')?;
-                cursor.eat_word("distinct");
-                let end = if cursor.eat_bytes("!") && cursor.peek() == b'{' {
-                    skip_group(&mut cursor).map(|()| cursor.at)?
-                } else {
-                    finish(&mut cursor)?.end
-                };
-                items.nodes.push((number, Extent { start, end }));
+                self.nodes.push((number, finish(cursor, skip_node)));
             }
             b'$' => {
                 cursor.ident()?;
-                items.comdats.push(finish(&mut cursor)?);
+                self.comdats.push(finish(cursor, skip_to_next_item));
             }
             // A summary for ThinLTO says nothing about the module's meaning.
             b'^' => {
                 cursor.ident()?;
-                finish(&mut cursor)?;
+                finish(cursor, skip_to_next_item);
             }
             _ => {
-                let kind = item_keyword(&cursor)
+                let kind = item_keyword(cursor)
                     .ok_or_else(|| cursor.expected("a definition or a declaration"))?;
                 cursor.advance(cursor.peek_word().len());
                 match kind {
                     Keyword::Function => {
-                        let name = skip_to_function_name(&mut cursor)?;
-                        let extent = finish(&mut cursor)?;
-                        items.globals.push(Named { name, extent });
+                        let name = skip_to_function_name(cursor)?;
+                        let extent = finish(cursor, skip_to_next_item);
+                        self.globals.push(Named { name, extent });
                     }
-                    Keyword::Property => items.properties.push(finish(&mut cursor)?),
-                    Keyword::Attributes => items.attribute_groups.push(finish(&mut cursor)?),
+                    Keyword::Property => self.properties.push(finish(cursor, skip_to_next_item)),
+                    Keyword::Attributes => self
+                        .attribute_groups
+                        .push(finish(cursor, skip_to_next_item)),
                     // There are no use lists to order.
-                    Keyword::UseListOrder => drop(finish(&mut cursor)?),
+                    Keyword::UseListOrder => drop(finish(cursor, skip_to_next_item)),
                 }
             }
         }
+        outcome
     }
-    Ok(items)
+
+    /// Drops the items that do not end by `end`.
+    pub fn truncate(&mut self, end: usize) {
+        for list in [
+            &mut self.properties,
+            &mut self.comdats,
+            &mut self.attribute_groups,
+            &mut self.named_metadata,
+        ] {
+            list.retain(|extent| extent.end <= end);
+        }
+        for list in [&mut self.types, &mut self.globals] {
+            list.retain(|item| item.extent.end <= end);
+        }
+        self.nodes.retain(|(_, extent)| extent.end <= end);
+    }
+}
+
+fn skip_node(cursor: &mut Cursor) -> Result<()> {
+    cursor.eat_word("distinct");
+    if cursor.peek() == b'!' {
+        cursor.metadata_name();
+    }
+    match cursor.peek() {
+        b'{' | b'(' => skip_group(cursor),
+        _ => skip_to_next_item(cursor),
+    }
 }
 
 enum Keyword {
@@ -132,9 +167,10 @@ fn item_keyword(cursor: &Cursor) -> Option<Keyword> {
 }
 
 fn skip_to_function_name<'a>(cursor: &mut Cursor<'a>) -> Result<Ident<'a>> {
+    let start = cursor.at;
     while cursor.peek() != b'@' {
         if !skip_token(cursor)? {
-            return Err(cursor.expected("the name of the function"));
+            return Err(error_at(start, "this function has no name"));
         }
     }
     cursor.ident()

@@ -1,23 +1,65 @@
 //! The order in which the items of a module are read.
 
+use bumpalo::Bump;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cursor::{Cursor, Ident, error_at};
 use super::metadata::NumberedNodes;
-use super::split::{Extent, Named, split};
+use super::split::{Extent, Items, Named, split};
 use super::{Parser, Source, redefined, unsupported};
 use crate::ir::{ComdatInfo, ComdatSelection, Global, Module, TypeData};
-use crate::read::ReadOptions;
+use crate::read::{BodySource, ReadOptions};
 use crate::store::Handle;
-use crate::{Result, limits, upgrade};
+use crate::{Error, Result, limits, upgrade, verify};
 
 /// Reads all of a module but its function bodies.
 pub fn open<'a>(text: &'a [u8], options: &ReadOptions) -> Result<(Module, Source<'a>)> {
     if text.len() > limits::INPUT_BYTES {
         return Err(unsupported(0, "a module's text must be smaller than 4 GiB"));
     }
-    let items = split(text)?;
+    if text.starts_with(b"\xFF\xFE") || text.starts_with(b"\xFE\xFF") {
+        return Err(error_at(0, "the input is UTF-16; save it as UTF-8"));
+    }
+    let (items, cut) = split(text);
+    let opened = cut.and_then(|()| read_items(text, options, items, false));
+    opened.map_err(|error| first_fault(text, error))
+}
+
+/// Items are not read in their order, so the fault that was met may only follow from another: a
+/// name seems undefined because its definition is mistyped, say. This reads ever less of the text,
+/// with undefined names allowed, until no earlier fault turns up.
+#[cold]
+fn first_fault(text: &[u8], mut error: Error) -> Error {
+    let mut end = text.len();
+    // Each round ends in a later step of `read_items` than the one before, so few are needed.
+    for _ in 0..16 {
+        let (mut items, cut) = split(text);
+        items.truncate(end);
+        let read =
+            read_items(text, &ReadOptions::EVERYTHING, items, true).and_then(|(module, source)| {
+                let arena = Bump::new();
+                module.globals.defined_functions().try_for_each(|function| {
+                    let body = source.read(&module, function, &arena)?;
+                    verify::first_type_fault(&module, &body).map_or(Ok(()), Err)
+                })
+            });
+        let found = read.and(if end == text.len() { cut } else { Ok(()) });
+        let Some((at, earlier)) = found.err().and_then(|it| Some((it.origin().offset()?, it)))
+        else {
+            break;
+        };
+        (error, end) = (earlier, at.min(end.saturating_sub(1)));
+    }
+    error
+}
+
+fn read_items<'a>(
+    text: &'a [u8],
+    options: &ReadOptions,
+    items: Items<'a>,
+    is_lenient: bool,
+) -> Result<(Module, Source<'a>)> {
     // Debug info is needed whole, and is read faster in parallel than on demand.
     let is_debug_root = |it: &Extent| text[it.start..].starts_with(b"!llvm.dbg.cu");
     let is_eager = options.optimizer_metadata || items.named_metadata.iter().any(is_debug_root);
@@ -25,6 +67,8 @@ pub fn open<'a>(text: &'a [u8], options: &ReadOptions) -> Result<(Module, Source
     let mut source = Source {
         text,
         options: *options,
+        is_lenient,
+        expanded_bytes: 0.into(),
         types: FxHashMap::default(),
         comdats: FxHashMap::default(),
         attribute_groups: FxHashMap::default(),
@@ -60,6 +104,7 @@ fn read_property(module: &mut Module, text: &[u8], extent: Extent) -> Result<()>
             module.assembly.push(b'\n');
         }
     } else {
+        let layout = module.data_layout;
         let property = match cursor.eat_word("target") {
             false if cursor.eat_word("source_filename") => &mut module.source_filename,
             true if cursor.eat_word("triple") => &mut module.triple,
@@ -67,7 +112,11 @@ fn read_property(module: &mut Module, text: &[u8], extent: Extent) -> Result<()>
             _ => return Err(cursor.expected("`triple` or `datalayout`")),
         };
         cursor.expect(b'=')?;
-        *property = Some(module.names.intern(cursor.string()?));
+        let (at, value) = (cursor.at, cursor.string()?);
+        *property = Some(module.names.intern(&value));
+        if module.data_layout != layout {
+            verify::check_data_layout(&value).map_err(|message| error_at(at, message))?;
+        }
     }
     if cursor.at != extent.end {
         return Err(cursor.expected("a definition or a declaration"));
@@ -199,12 +248,16 @@ impl<'a> Source<'a> {
     fn read_globals(&mut self, module: &mut Module, items: &[Named<'a>]) -> Result<()> {
         let heads = self.parse_each(module, items, |parser, item| parser.global_head(item))?;
         let mut globals = FxHashMap::with_capacity_and_hasher(items.len(), Default::default());
+        let mut last_number = None;
         let mut tails = Vec::with_capacity(items.len());
         for ((info, tail, definition), Named { name, extent }) in heads.into_iter().zip(items) {
-            let is_new = info.name.is_some() || !globals.contains_key(name);
-            let global = module.globals.add(&module.names, info).ok();
-            let global = global.filter(|_| is_new);
-            let global = global.ok_or_else(|| redefined(extent.start, '@', name))?;
+            if let Ident::Number(number) = *name
+                && last_number.replace(number) >= Some(number)
+            {
+                return Err(error_at(extent.start, "the numbers of globals must rise"));
+            }
+            let global = module.globals.add(&module.names, info);
+            let global = global.map_err(|_| redefined(extent.start, '@', name))?;
             if *name != Ident::Name(Default::default()) {
                 globals.insert(name.clone(), global);
             }

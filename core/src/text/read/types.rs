@@ -54,9 +54,11 @@ impl<'a> Parser<'a, '_> {
 
     #[inline(never)]
     fn general_type(&mut self) -> Result<Type> {
-        let (start, unread) = (self.cursor.at, self.caches.unread_types.len());
-        let is_opaque_pointer = self.cursor.peek() == b'p';
+        let (first, unread) = (self.cursor.peek(), self.caches.unread_types.len());
         let mut ty = self.base_type()?;
+        if self.cursor.peek() == b'*' && first == b'p' && self.module.types.is_pointer(ty) {
+            return Err(self.cursor.error("`ptr` takes no `*`"));
+        }
         loop {
             ty = match self.cursor.peek() {
                 b'(' => self.nested(|parser| parser.function_type(ty))?,
@@ -73,16 +75,16 @@ impl<'a> Parser<'a, '_> {
                 _ => return Ok(ty),
             };
             if self.module.types.is_pointer(ty) {
-                if is_opaque_pointer && self.pointee.is_some_and(|it| it == Type::PTR) {
-                    return Err(error_at(start, "`ptr` takes no `*`"));
-                }
                 self.caches.unread_types.truncate(unread);
             }
         }
     }
 
     fn typed_pointer(&mut self, pointee: Type, space: u32) -> Result<Type> {
-        if matches!(pointee, Type::VOID | Type::LABEL) {
+        if matches!(
+            pointee,
+            Type::VOID | Type::LABEL | Type::TOKEN | Type::METADATA
+        ) {
             let name = self.type_name(pointee);
             return Err(self.cursor.error(format!("nothing can point to `{name}`")));
         }
@@ -128,6 +130,10 @@ impl<'a> Parser<'a, '_> {
                 self.caches.unread_types.push(name);
                 Ok(Type::I8)
             }
+            None if self.source.is_lenient => Ok(self
+                .module
+                .types
+                .intern(TypeData::Opaque(self.struct_name(&name)))),
             None => Err(undefined(at, '%', &name)),
         }
     }
@@ -330,14 +336,18 @@ impl<'a> Parser<'a, '_> {
         Ok(ty)
     }
 
+    fn struct_name(&self, name: &Ident) -> StructName {
+        match name {
+            Ident::Number(number) => StructName::Numbered(*number),
+            Ident::Name(name) => StructName::Named(self.module.names.intern(name)),
+        }
+    }
+
     /// What follows `%name =`.
     pub(super) fn type_definition(&mut self, name: &Ident<'a>) -> Result<Type> {
         self.cursor.expect_word("type")?;
         let at = self.cursor.at;
-        let name = match name {
-            Ident::Number(number) => StructName::Numbered(*number),
-            Ident::Name(name) => StructName::Named(self.module.names.intern(name)),
-        };
+        let name = self.struct_name(name);
         if self.cursor.eat_word("opaque") {
             return self.new_type(at, TypeData::Opaque(name));
         }
