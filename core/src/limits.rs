@@ -1,7 +1,10 @@
 //! Bounds on input, all far above what front ends write. `docs/limits.md` lists them for users.
 
-/// How deeply types, constants and metadata written in place may nest. Code may recurse this deep.
-pub const NESTING: usize = 256;
+/// How deeply constants, and the brackets of text, may nest. Code may recurse this deep.
+pub const NESTING: usize = 128;
+
+/// How deeply a type may nest, through named structs too. Code may recurse this deep.
+pub const TYPE_DEPTH: usize = 512;
 
 /// The widest integer type, in bits, as in LLVM.
 pub const INTEGER_BITS: u32 = 1 << 23;

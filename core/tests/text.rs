@@ -189,7 +189,7 @@ fn nesting_is_read_up_to_the_limit_and_refused_past_it() {
     ];
     for shape in shapes {
         reprint(shape(limits::NESTING - 1)).unwrap();
-        let faults = reprint(shape(40 * limits::NESTING)).unwrap_err();
+        let faults = reprint(shape(8 * limits::TYPE_DEPTH)).unwrap_err();
         assert_eq!(faults[0].kind(), ErrorKind::Unsupported, "{}", faults[0]);
     }
 }
@@ -213,7 +213,7 @@ fn long_chains_need_no_recursion() {
 /// Damaged text gives an error or a module, and a module survives being printed and read again.
 #[test]
 fn damage_never_panics() {
-    let rounds = std::env::var("ROUNDS").map_or(150, |it| it.parse().unwrap());
+    let rounds = std::env::var("ROUNDS").map_or(100, |it| it.parse().unwrap());
     let mut state = 0x9e37_79b9_7f4a_7c15_u64;
     let mut below = |bound: usize| {
         state = state

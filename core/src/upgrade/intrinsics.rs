@@ -154,30 +154,40 @@ pub fn declare_implicitly(module: &Module, symbol: &[u8], ty: Type) -> Global {
 }
 
 pub fn rewrite_calls(module: &Module, body: &mut Body, changes: &FxHashMap<Global, Change>) {
-    let calls: Vec<Inst> = body
-        .all_insts()
-        .filter(|&it| body.opcode(it).is_call())
-        .collect();
+    let change_of = |call| {
+        let old = body.callee(call).as_global()?;
+        let ty = module.globals[old].value_type;
+        // A call of another type is left for the verifier.
+        let is_sound = body.call(call).function_type == ty
+            && body.arguments(call).len() >= module.types.signature(ty).parameters.len();
+        Some((call, *changes.get(&old).filter(|_| is_sound)?))
+    };
+    let calls = body.all_insts().filter(|&it| body.opcode(it).is_call());
+    let calls: Vec<_> = calls.filter_map(change_of).collect();
+    // A marker on an unknown slot must go. Then all do, since the rest could end a slot too soon.
+    let is_marker = |body: &Body, call, change| {
+        matches!(
+            change,
+            Change::Redirect {
+                edit: Edit::Lifetime,
+                ..
+            }
+        ) && body.opcode(call) == Opcode::Call
+    };
+    let drops_lifetimes = calls.iter().any(|&(call, change)| {
+        is_marker(body, call, change) && slot_of(module, body, body.arguments(call)[1]).is_none()
+    });
     let first_record = body.debug_records().len();
     // Backwards, so that a record is put before an instruction that stays.
-    for &call in calls.iter().rev() {
-        let Some(old) = body.callee(call).as_global() else {
-            continue;
-        };
-        // A call of another type is left for the verifier.
-        let is_sound = body.call(call).function_type == module.globals[old].value_type
-            && body.arguments(call).len()
-                >= module
-                    .types
-                    .signature(body.call(call).function_type)
-                    .parameters
-                    .len();
-        match changes.get(&old).filter(|_| is_sound) {
-            Some(&Change::Redirect { callee, edit }) => redirect(module, body, call, callee, edit),
-            Some(&Change::ToDebugRecord(intrinsic)) => {
+    for &(call, change) in calls.iter().rev() {
+        match change {
+            Change::Redirect { .. } if drops_lifetimes && is_marker(body, call, change) => {
+                body.remove(call)
+            }
+            Change::Redirect { callee, edit } => redirect(module, body, call, callee, edit),
+            Change::ToDebugRecord(intrinsic) => {
                 debug_calls::to_record(module, body, call, intrinsic)
             }
-            None => {}
         }
     }
     body.debug_records_mut()[first_record..].reverse();
@@ -206,12 +216,10 @@ fn redirect(module: &Module, body: &mut Body, inst: Inst, callee: Global, edit: 
     }
     edit.apply(&mut arguments, |ty| module.zero(ty));
     edit.apply(&mut sets, |_| AttributeSet::EMPTY);
-    if edit == Edit::Lifetime {
-        match slot_of(module, body, arguments[0]) {
-            Some(slot) => arguments[0] = slot.into(),
-            None if body.ty(inst) == Type::VOID => return body.remove(inst),
-            None => {}
-        }
+    if edit == Edit::Lifetime
+        && let Some(slot) = slot_of(module, body, arguments[0])
+    {
+        arguments[0] = slot.into();
     }
     let attributes = attributes.list(list.function, list.result, &sets);
     let call = Call::new(

@@ -225,7 +225,7 @@ impl Maker<'_, '_> {
             return Ok(());
         }
         if self.depth > limits::NESTING {
-            return Err(too_deep("a constant"));
+            return Err(too_deep("a constant", limits::NESTING));
         }
         let (id, (code, fields)) = (self.compounds.ids[index], self.compounds.records.get(index));
         let ty = self.values.get(id)?.ty;
@@ -255,7 +255,7 @@ impl Maker<'_, '_> {
             whole.parts += part.parts + 1;
         }
         if whole.depth > limits::NESTING {
-            return Err(too_deep("a constant"));
+            return Err(too_deep("a constant", limits::NESTING));
         }
         if whole.parts > MAX_PARTS {
             return Err(unsupported("a constant of more than 2^28 parts"));

@@ -276,8 +276,7 @@ fn unknown(what: &str, number: u64) -> Error {
 }
 
 #[cold]
-fn too_deep(what: &str) -> Error {
-    let limit = limits::NESTING;
+fn too_deep(what: &str, limit: usize) -> Error {
     unsupported(format!(
         "{what} that holds itself or nests over {limit} deep"
     ))

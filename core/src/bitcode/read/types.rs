@@ -87,13 +87,13 @@ impl Resolver<'_> {
         if let Some(ty) = self.types[id as usize] {
             return Ok(ty);
         }
-        if depth > limits::NESTING {
-            return Err(too_deep("a type"));
+        if depth > limits::TYPE_DEPTH {
+            return Err(too_deep("a type", limits::TYPE_DEPTH));
         }
         let ty = self.make(id as usize, name, depth + 1)?;
         let types = &self.module.types;
-        if types.depth(ty) as usize > limits::NESTING {
-            return Err(too_deep("a type"));
+        if types.depth(ty) as usize > limits::TYPE_DEPTH {
+            return Err(too_deep("a type", limits::TYPE_DEPTH));
         }
         if (types.layout(ty)).is_some_and(|layout| layout.size > limits::TYPE_BYTES) {
             return Err(unsupported("a type of more than 2^60 bytes"));

@@ -260,6 +260,28 @@ impl<'a> Parser<'a, '_> {
     /// A constant expression, of any opcode that some version of LLVM has allowed in one.
     pub(super) fn eat_expression(&mut self) -> Result<Option<Value>> {
         let at = self.cursor.at;
+        let Some(mut expression) = self.eat_expression_head()? else {
+            return Ok(None);
+        };
+        let mut operands = Vec::new();
+        self.list(b')', |parser| {
+            // Before LLVM 19, `inrange` marked an index. Dropping it only loses a promise.
+            parser.cursor.eat_word("inrange");
+            operands.push(match parser.cursor.peek() {
+                b'0'..=b'9' => parser.rare_literal(Type::I32)?,
+                _ => parser.typed_constant()?,
+            });
+            if expression.opcode.is_cast() {
+                expression.ty = parser.cast_target()?;
+            }
+            Ok(())
+        })?;
+        expression.operands = operands.into();
+        self.finish_expression(at, expression).map(Some)
+    }
+
+    /// All up to the first operand. It stands apart to keep the frames of the recursion small.
+    fn eat_expression_head(&mut self) -> Result<Option<Expression>> {
         let is_allowed = |opcode: &Opcode| opcode.is_pure() || opcode.is_binary();
         let lookup = |word: &[u8]| Opcode::from_keyword(word).filter(is_allowed);
         let Some(opcode) = self.cursor.eat_keyword(lookup) else {
@@ -270,7 +292,7 @@ impl<'a> Parser<'a, '_> {
             Opcode::ICmp | Opcode::FCmp => self.condition(opcode)?,
             _ => (self.flags(opcode), Detail::None),
         };
-        let (mut in_range, mut cast_to) = (None, None);
+        let mut in_range = None;
         if opcode == Opcode::GetElementPtr && self.cursor.eat_word("inrange") {
             in_range = Some(self.parenthesized(Self::signed_pair)?);
         }
@@ -279,38 +301,39 @@ impl<'a> Parser<'a, '_> {
             detail = Detail::Element(self.ty()?);
             self.cursor.expect(b',')?;
         }
-        let mut operands = Vec::new();
-        self.list(b')', |parser| {
-            // Before LLVM 19, `inrange` marked an index. Dropping it only loses a promise.
-            parser.cursor.eat_word("inrange");
-            operands.push(match parser.cursor.peek() {
-                b'0'..=b'9' => parser.literal(Type::I32)?,
-                _ => parser.typed_constant()?,
-            });
-            if opcode.is_cast() {
-                parser.cursor.expect_word("to")?;
-                cast_to = Some(parser.ty()?);
-            }
-            Ok(())
-        })?;
+        Ok(Some(Expression {
+            opcode,
+            ty: Type::VOID,
+            detail,
+            flags,
+            operands: Box::default(),
+            in_range,
+        }))
+    }
 
-        let module = self.module;
-        let type_of = |value| module.constant_type(value);
-        let ty = rules::result_type(module, opcode, detail, cast_to, &operands, type_of)
-            .map_err(|message| error_at(at, message))?;
-        // Typed pointers leave many casts that change nothing.
-        if opcode == Opcode::BitCast && ty == type_of(operands[0]) {
-            return Ok(Some(operands[0]));
-        }
-        let expression = Expression {
+    /// `to type`.
+    pub(super) fn cast_target(&mut self) -> Result<Type> {
+        self.cursor.expect_word("to")?;
+        self.ty()
+    }
+
+    fn finish_expression(&self, at: usize, mut expression: Expression) -> Result<Value> {
+        let Expression {
             opcode,
             ty,
             detail,
-            flags,
-            operands: operands.into(),
-            in_range,
-        };
-        Ok(Some(module.intern(Constant::Expression(expression.into()))))
+            ref operands,
+            ..
+        } = expression;
+        let type_of = |value| self.module.constant_type(value);
+        expression.ty =
+            rules::result_type(self.module, opcode, detail, Some(ty), operands, type_of)
+                .map_err(|message| error_at(at, message))?;
+        // Typed pointers leave many casts that change nothing.
+        if opcode == Opcode::BitCast && ty == type_of(operands[0]) {
+            return Ok(operands[0]);
+        }
+        Ok(self.module.intern(Constant::Expression(expression.into())))
     }
 
     pub(super) fn signed_pair(&mut self) -> Result<(i64, i64)> {

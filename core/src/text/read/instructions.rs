@@ -44,8 +44,7 @@ impl BodyParser<'_, '_> {
             _ if opcode.is_cast() => {
                 let flags = self.flags(opcode);
                 let value = self.typed_value()?;
-                self.cursor.expect_word("to")?;
-                let ty = self.ty()?;
+                let ty = self.cast_target()?;
                 self.finish(opcode, ty, &[value], flags, Detail::None)
             }
             Opcode::FCmp => self.comparison(opcode),

@@ -171,7 +171,7 @@ impl<'a> Parser<'a, '_> {
     #[inline]
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth >= limits::NESTING {
-            return Err(too_deep(self.cursor.at));
+            return Err(too_deep(self.cursor.at, limits::NESTING));
         }
         self.depth += 1;
         let result = read(self);
@@ -263,8 +263,8 @@ impl<'a> Parser<'a, '_> {
 }
 
 #[cold]
-fn too_deep(at: usize) -> crate::Error {
-    let message = format!("this nests more than {} levels deep", limits::NESTING);
+fn too_deep(at: usize, limit: usize) -> crate::Error {
+    let message = format!("this nests more than {limit} levels deep");
     unsupported(at, message)
 }
 

@@ -323,8 +323,8 @@ impl<'a> Parser<'a, '_> {
         rules::check_type(self.module, &data).map_err(|message| error_at(at, message))?;
         let types = &self.module.types;
         let ty = types.intern(data);
-        if types.depth(ty) as usize > limits::NESTING {
-            return Err(too_deep(at));
+        if types.depth(ty) as usize > limits::TYPE_DEPTH {
+            return Err(too_deep(at, limits::TYPE_DEPTH));
         }
         if types
             .layout(ty)
