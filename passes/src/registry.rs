@@ -51,6 +51,8 @@ pub const PASSES: &[Pass] = &[
     optimization!("adce", scalar::dead_code::run),
     optimization!("simplifycfg", scalar::flow::run),
     optimization!("jump-threading", scalar::flow::threading::run),
+    optimization!("switch-to-lookup", scalar::flow::tables::run),
+    optimization!("tailcallelim", scalar::tail_calls::run),
     optimization!("sink", scalar::sink::run),
     optimization!("lower-expect", scalar::expect::run),
     bottom_up("function-attrs", scalar::behaviour::annotate_calls),

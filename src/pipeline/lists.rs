@@ -17,11 +17,12 @@ pub const OPTIMIZE: &[&str] = &[
     // What the front end wrote, so that the inliner sees real arguments and live calls.
     "sroa", "lower-expect", "early-cse", "simplifycfg",
     "inline", "function-attrs",
-    // What inlining brought together.
-    "sroa", "simplifycfg", "gvn", "jump-threading", "simplifycfg",
-    "loop-rotate", "licm", "indvars", "loop-unroll",
-    "sroa", "gvn", "jump-threading", "simplifycfg", "dse", "gvn", "sink",
+    // What inlining brought together. Callers see the result.
+    "sroa", "gvn", "simplifycfg", "jump-threading", "simplifycfg", "dce",
     "globaldce",
+    // Only the functions that are left.
+    "loop-rotate", "licm", "indvars", "loop-unroll", "gvn", "sroa", "jump-threading", "simplifycfg",
+    "gvn", "dse", "switch-to-lookup", "sink", "tailcallelim",
 ];
 
 /// The rest of `sheaf compile -O0`, which runs together with code generation.

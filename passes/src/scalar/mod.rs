@@ -7,6 +7,7 @@ pub(crate) mod expect;
 pub(crate) mod flow;
 pub(crate) mod known;
 pub(crate) mod sink;
+pub(crate) mod tail_calls;
 
 use sheaf_core::ir::{
     AttributeKind, Body, Flags, Inst, Intrinsic, IntrinsicEffect, Module, Name, Opcode,

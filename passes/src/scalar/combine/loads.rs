@@ -51,9 +51,18 @@ impl Combiner<'_> {
     }
 
     /// A load from one of two stack objects loads both, so that they can become values. This is
-    /// what is left of `std::min` and its kind.
+    /// what is left of `std::min` and its kind. A load from null or another address is from that.
     fn load_chosen(&mut self, load: Inst, address: Value) -> Option<Value> {
         let [condition, if_true, if_false] = self.parts(address, Opcode::Select)?;
+        if self.body.ty(address.as_inst()?) == Type::PTR && !self.null_is_valid() {
+            // Control only goes on if the address is not null.
+            for (holds, taken, other) in [(true, if_true, if_false), (false, if_false, if_true)] {
+                if self.module.is_zero(other) {
+                    self.learn(condition, holds);
+                    return self.set_operand(load, 0, taken);
+                }
+            }
+        }
         let is_safe = |it| crate::memory::is_loadable(self.module, self.body, it, load);
         if !is_safe(if_true) || !is_safe(if_false) {
             return None;

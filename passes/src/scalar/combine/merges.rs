@@ -85,6 +85,11 @@ impl Combiner<'_> {
                 Some(self.choose(inverse, if_false, if_true))
             }
             _ if ty != Type::I1 => None,
+            // A condition that is joined with another comes first uninverted.
+            (Some(0), _) | (_, Some(-1)) if self.compared(condition).is_some() => {
+                let inverse = self.not(condition);
+                Some(self.choose(inverse, if_false, if_true))
+            }
             (_, Some(0)) => self.join_conditions(Opcode::And, condition, if_true, true),
             (Some(-1), _) => self.join_conditions(Opcode::Or, condition, if_false, true),
             _ => None,

@@ -3,7 +3,9 @@
 //!
 //! Cost: a bounded number of linear rounds. An edit that is linear in a phi is made only to small ones.
 
+mod conditions;
 mod selects;
+pub(crate) mod tables;
 mod terminators;
 pub(crate) mod threading;
 
@@ -118,7 +120,11 @@ impl Flow<'_> {
         }
         for &block in cfg.order() {
             while self.body.has_block(block) {
-                if self.form_selects(block).is_some() {
+                let reshaped = self
+                    .form_selects(block)
+                    .or_else(|| self.extend_switch(block))
+                    .or_else(|| self.join_tests(block));
+                if reshaped.is_some() {
                     is_reshaped = true;
                 } else if self.merge_successor(block).is_none() {
                     break;

@@ -100,7 +100,7 @@ impl Flow<'_> {
             .filter(|_| self.edges[block] == 1 && !self.labelled.contains(block))
     }
 
-    fn is_cheap(&self, inst: Inst) -> bool {
+    pub(super) fn is_cheap(&self, inst: Inst) -> bool {
         use Opcode::*;
         !matches!(self.body.opcode(inst), UDiv | SDiv | URem | SRem | Call)
             && self.body.ty(inst) <= Type::PTR1
