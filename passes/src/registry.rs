@@ -59,6 +59,8 @@ pub const PASSES: &[Pass] = &[
     // Loops.
     optimization!("loop-rotate", loops::rotate::run),
     optimization!("licm", loops::hoist::run),
+    optimization!("loop-idiom", loops::idioms::run),
+    optimization!("loop-deletion", loops::idioms::run),
     optimization!("indvars", loops::widen::run),
     optimization!("loop-unroll", loops::unroll::run),
     // Memory.

@@ -21,8 +21,8 @@ pub const OPTIMIZE: &[&str] = &[
     "sroa", "gvn", "simplifycfg", "jump-threading", "simplifycfg", "dce",
     "globaldce",
     // Only the functions that are left.
-    "loop-rotate", "licm", "indvars", "loop-unroll", "gvn", "sroa", "jump-threading", "simplifycfg",
-    "gvn", "dse", "switch-to-lookup", "sink", "tailcallelim",
+    "loop-rotate", "licm", "indvars", "loop-unroll", "gvn", "jump-threading", "simplifycfg",
+    "loop-idiom", "sroa", "gvn", "dse", "switch-to-lookup", "sink", "tailcallelim",
 ];
 
 /// The rest of `sheaf compile -O0`, which runs together with code generation.

@@ -223,3 +223,9 @@ pub fn make_case_default(module: &Module, body: &mut Body, switch: Inst, case: u
     }
     retain_cases(module, body, switch, |index| index != case);
 }
+
+/// Whether a terminator's operand is a block that control never enters.
+pub fn is_dead_end(body: &Body, block: Value) -> bool {
+    let first = block.as_block().and_then(|it| body.first_inst(it));
+    first.is_some_and(|it| body.opcode(it) == Opcode::Unreachable)
+}

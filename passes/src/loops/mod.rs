@@ -1,6 +1,7 @@
 //! Passes over loops. Each gives loops their preheaders first, and does nothing where there is none.
 
 pub(crate) mod hoist;
+pub(crate) mod idioms;
 pub(crate) mod rotate;
 pub(crate) mod unroll;
 pub(crate) mod widen;

@@ -91,17 +91,23 @@ pub(crate) fn library_function<'a>(
     const LONGEST_NAME: usize = 8;
     let callee = module.direct_callee(body, call)?;
     let name = module.symbol(callee);
-    let caller = &module.attributes[module.function_attributes(body.function())];
-    let forbids = |key: Name| {
-        let rest = module.names[key].strip_prefix(b"no-builtin");
-        rest.is_some_and(|rest| rest == b"s" || rest.strip_prefix(b"-") == Some(name))
-    };
     let is_library = name.len() <= LONGEST_NAME
         && !module.function(callee).has_body
         && !body.call(call).has_bundles()
         && body.call(call).convention == sheaf_core::ir::Convention::C
         && !module.call_has(body, call, AttributeKind::NoBuiltin)
         && !module.call_has(body, call, AttributeKind::StrictFp)
-        && !caller.iter().filter_map(|it| it.key()).any(forbids);
+        && may_call_library(module, body, name);
     is_library.then_some(name)
+}
+
+/// Whether `name` means the C library's function in this body, which is not that function itself.
+pub(crate) fn may_call_library(module: &Module, body: &Body, name: &[u8]) -> bool {
+    let forbids = |key: Name| {
+        let rest = module.names[key].strip_prefix(b"no-builtin");
+        rest.is_some_and(|rest| rest == b"s" || rest.strip_prefix(b"-") == Some(name))
+    };
+    let attributes = &module.attributes[module.function_attributes(body.function())];
+    module.symbol(body.function()) != name
+        && !attributes.iter().filter_map(|it| it.key()).any(forbids)
 }

@@ -4,10 +4,11 @@
 //! Cost: linear, since each climb of the dominator tree is bounded.
 
 use sheaf_core::analysis::{Cfg, Dominators, Loops};
-use sheaf_core::ir::{Block, Body, Inst, Opcode, is_plain_access};
+use sheaf_core::ir::{Block, Body, Inst, Module, Opcode, is_plain_access};
 use sheaf_core::store::Scratch;
 
 use super::depends_only_on_operands;
+use crate::checks::split_offset;
 use crate::{Context, edit};
 
 const MAX_CLIMB: usize = 32;
@@ -68,6 +69,39 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
             let home = body.block_of(inst).expect("it was only moved");
             for used in body.operands(inst).iter().filter_map(|it| it.as_inst()) {
                 need(&mut needed, body, used, home);
+            }
+        }
+    }
+    for it in loops.all() {
+        let header = loops.header(it);
+        body.edit_phis(header, |body, phi| delay_steps(module, body, phi));
+    }
+}
+
+/// Moves the step of a counter after the other uses of its old value in that block, so that the two
+/// can share a register.
+fn delay_steps(module: &Module, body: &mut Body, phi: Inst) {
+    const MAX_DISTANCE: usize = 64;
+    for index in (0..body.operands(phi).len().min(2 * MAX_CLIMB)).step_by(2) {
+        let next = body.operand(phi, index);
+        if let Some(step) = next.as_inst().filter(|&it| it != phi)
+            && split_offset(module, body, next).0 == phi.into()
+        {
+            let later = std::iter::successors(body.next_inst(step), |&it| body.next_inst(it));
+            let free = later
+                .take(MAX_DISTANCE)
+                .take_while(|&it| !body.operands(it).contains(&next));
+            // An address may be folded into a later access, which then reads the counter.
+            let reads = |&it: &Inst| {
+                body.operands(it).contains(&phi.into())
+                    || matches!(body.opcode(it), Opcode::Load | Opcode::Store)
+            };
+            if let Some(last) = free
+                .filter(|&it| !body.opcode(it).is_terminator())
+                .filter(reads)
+                .last()
+            {
+                body.place(step, body.after(last));
             }
         }
     }

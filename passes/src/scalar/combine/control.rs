@@ -239,7 +239,9 @@ impl Combiner<'_> {
         let count = self.body.cases(inst).len();
         if count == 0 {
             return self.jump(inst, default);
-        } else if (known.umax - known.umin).min(known.smax.abs_diff(known.smin)) < count as u64 {
+        } else if (known.umax - known.umin).min(known.smax.abs_diff(known.smin)) < count as u64
+            && !edit::is_dead_end(self.body, default)
+        {
             edit::make_case_default(self.module, self.body, inst, count - 1);
             self.edges.is_changed = true;
         }

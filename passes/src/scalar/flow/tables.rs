@@ -59,7 +59,7 @@ fn convert(module: &Module, body: &mut Body, switch: Inst) -> Option<()> {
     if cases.len() < MIN_CASES || len > MAX_SPARSENESS * cases.len() as u64 || !is_small {
         return None;
     }
-    let is_total = body.opcode(body.first_inst(default)?) == Opcode::Unreachable;
+    let is_total = edit::is_dead_end(body, default.into());
     let hole = if is_total {
         Some(cases[0].1)
     } else {

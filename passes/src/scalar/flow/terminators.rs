@@ -6,7 +6,7 @@ use sheaf_core::ir::{
 };
 use smallvec::SmallVec;
 
-use crate::edit;
+use crate::edit::{self, is_dead_end};
 
 /// Ends blocks at the calls that never return, and drops the unwind edges that do nothing.
 pub(super) fn end_at_dead_ends(module: &Module, body: &mut Body) {
@@ -75,11 +75,6 @@ fn is_idle_pad(module: &Module, body: &Body, mut block: Block) -> Option<()> {
         }
     }
     None
-}
-
-fn is_dead_end(body: &Body, block: Value) -> bool {
-    let first = block.as_block().and_then(|it| body.first_inst(it));
-    first.is_some_and(|it| body.opcode(it) == Opcode::Unreachable)
 }
 
 pub(super) fn fold(module: &Module, body: &mut Body) {
