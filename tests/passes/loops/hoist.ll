@@ -1,0 +1,28 @@
+; passes: licm
+define void @invariant_and_carried(ptr noalias %total, ptr %factor, i32 %n) {
+entry:
+  br label %loop
+loop:
+  %scale = load i32, ptr %factor
+  %step = mul i32 %scale, %n
+  %old = load i32, ptr %total
+  %new = add i32 %old, %step
+  store i32 %new, ptr %total
+  %more = icmp slt i32 %new, 1000
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
+
+define void @stays_below_its_guard(ptr addrspace(1) %object, i1 %safe, i32 %d) gc "statepoint-example" {
+entry:
+  br label %loop
+loop:
+  call void (i1, ...) @llvm.experimental.guard(i1 %safe) [ "deopt"() ]
+  %field = load i32, ptr addrspace(1) %object
+  %quotient = udiv i32 7, %d
+  %more = icmp eq i32 %field, %quotient
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
