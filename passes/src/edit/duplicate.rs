@@ -185,7 +185,11 @@ impl Duplicator {
             let copies = pairs.iter().take_while(|it| it.0 == original);
             let versions = copies.map(|it| it.1).chain([original]);
             let assignments = versions.filter_map(|it| Some((body.block_of(it)?, it.into())));
-            ssa.begin(body.ty(original), assignments);
+            // No old value comes in from above all versions. Saying so keeps the search below there.
+            let blocks = assignments.clone().map(|it: (Block, Value)| it.0);
+            let top = blocks.reduce(|all, block| dominators.common_dominator(all, block));
+            let start = top.map(|top| (top, module.poison(body.ty(original))));
+            ssa.begin(body.ty(original), start.into_iter().chain(assignments));
             for &(_, user, index) in reads {
                 let value = if body.opcode(user) == Opcode::Phi {
                     let from = body.operand(user, index + 1);

@@ -4,7 +4,8 @@
 //! when a read arrives at it. So no liveness is computed, and no phi is dead.
 //!
 //! Requires: no edge comes from an unreachable block.
-//! Cost: for each variable, linear in its assignments and their frontier; a read is a binary search.
+//! Cost: for each variable, linear in its assignments and in that part of their frontier which can
+//! lead to a read. A read is a binary search.
 
 use sheaf_core::analysis::{Cfg, Dominators};
 use sheaf_core::ir::{Block, Body, Inst, Module, Opcode, Type, Value};
@@ -18,6 +19,15 @@ struct Site {
     phi: Option<Inst>,
 }
 
+/// The blocks whose reads the joins found so far can answer. The whole frontier of each variable
+/// would make a loop nest, or a long chain of joins, quadratic.
+#[derive(Clone, Copy)]
+struct Scope {
+    /// They are strictly below this block, which assigns the variable and is above all that do.
+    top: Option<Block>,
+    last_rank: u32,
+}
+
 /// Builds the SSA form of one variable after another.
 pub struct SsaBuilder<'a> {
     module: &'a Module,
@@ -26,11 +36,15 @@ pub struct SsaBuilder<'a> {
     frontiers: Groups<Block, Block>,
     /// Each block's place in the dominator tree's preorder.
     places: Column<Block, u32>,
+    /// By rank, a bound on the lowest rank that control can go on to.
+    floors: Vec<u32>,
     ty: Type,
+    /// Where the joins are known, once a read has needed them.
+    scope: Option<Scope>,
     sites: Column<Block, Site>,
     /// The blocks whose site is in use.
     active: Vec<Block>,
-    /// From each place on, the nearest active dominator. Empty until a read needs it.
+    /// From each place on, the nearest active dominator.
     regions: Vec<(u32, Option<Block>)>,
     unfilled: Vec<Inst>,
 }
@@ -47,7 +61,9 @@ impl<'a> SsaBuilder<'a> {
             dominators,
             frontiers: frontiers(cfg, dominators),
             places,
+            floors: floors(cfg),
             ty: Type::VOID,
+            scope: None,
             sites: Column::filled(cfg.bound(), Site::default()),
             active: Vec::new(),
             regions: Vec::new(),
@@ -61,7 +77,7 @@ impl<'a> SsaBuilder<'a> {
         for block in self.active.drain(..) {
             self.sites[block] = Site::default();
         }
-        self.regions.clear();
+        self.scope = None;
         self.ty = ty;
         for (block, value) in assignments {
             if self.sites[block].assigned.replace(value).is_none() {
@@ -75,7 +91,7 @@ impl<'a> SsaBuilder<'a> {
         match self.only_assignment(block) {
             Some((assigner, value)) if assigner != block => value,
             _ => {
-                self.find_joins();
+                self.find_joins(block);
                 let value = match self.dominators.parent(block) {
                     _ if self.sites[block].is_join => self.phi(body, block),
                     Some(parent) => self.reaching(body, parent),
@@ -104,14 +120,54 @@ impl<'a> SsaBuilder<'a> {
             .then_some((block, value))
     }
 
-    fn find_joins(&mut self) {
-        if !self.regions.is_empty() {
-            return;
+    fn is_below(&self, top: Option<Block>, block: Block) -> bool {
+        top.is_none_or(|top| top != block && self.dominators.dominates(top, block))
+    }
+
+    /// A scope that holds `reader`, unless the one in hand does. Its length doubles each time.
+    fn wider_scope(&self, reader: Block) -> Option<Scope> {
+        let rank = self.cfg.rank(reader);
+        if self
+            .scope
+            .is_some_and(|it| rank <= it.last_rank && self.is_below(it.top, reader))
+        {
+            return None;
         }
+        let first = self
+            .active
+            .iter()
+            .copied()
+            .min_by_key(|&it| self.cfg.rank(it));
+        let is_above_all = |&top: &Block| {
+            self.active
+                .iter()
+                .all(|&it| self.dominators.dominates(top, it))
+        };
+        let old = self.scope.unwrap_or_else(|| Scope {
+            top: first.filter(is_above_all),
+            last_rank: 0,
+        });
+        let length = rank.saturating_sub(first.map_or(0, |it| self.cfg.rank(it)));
+        Some(Scope {
+            top: old.top.filter(|_| self.is_below(old.top, reader)),
+            last_rank: old.last_rank.max(rank + length + 16),
+        })
+    }
+
+    fn find_joins(&mut self, reader: Block) {
+        let Some(scope) = self.wider_scope(reader) else {
+            return;
+        };
+        self.scope = Some(scope);
         let mut next = 0;
         while let Some(&block) = self.active.get(next) {
             next += 1;
             for &join in &self.frontiers[block] {
+                if !self.is_below(scope.top, join)
+                    || self.floors[self.cfg.rank(join) as usize] > scope.last_rank
+                {
+                    continue;
+                }
                 let site = &mut self.sites[join];
                 if !std::mem::replace(&mut site.is_join, true) && site.assigned.is_none() {
                     self.active.push(join);
@@ -120,6 +176,7 @@ impl<'a> SsaBuilder<'a> {
         }
         self.active.sort_unstable_by_key(|&it| self.places[it]);
 
+        self.regions.clear();
         self.regions.push((0, None));
         let mut open = smallvec::SmallVec::<[(Block, u32); 16]>::new();
         for block in self.active.iter().copied().map(Some).chain([None]) {
@@ -167,6 +224,20 @@ impl<'a> SsaBuilder<'a> {
             }
         }
     }
+}
+
+/// For each rank, the start of the run of overlapping cycles that holds it.
+fn floors(cfg: &Cfg) -> Vec<u32> {
+    let (mut floors, mut start, mut end) = (Vec::with_capacity(cfg.order().len()), 0, 0);
+    for (rank, &block) in (0..).zip(cfg.order()) {
+        if rank > end {
+            start = rank;
+        }
+        let sources = cfg.predecessors(block).iter().map(|&from| cfg.rank(from));
+        end = sources.fold(end.max(rank), u32::max);
+        floors.push(start);
+    }
+    floors
 }
 
 /// A graph with the same transitive closure as the dominance frontiers.

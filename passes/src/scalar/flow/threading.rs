@@ -9,7 +9,7 @@ use sheaf_core::analysis::Cfg;
 use sheaf_core::ir::{
     AttributeKind, Block, Body, Flags, Inst, Intrinsic, Module, Opcode, OpcodeTraits, Type, Value,
 };
-use sheaf_core::store::Column;
+use sheaf_core::store::{BitSet, Column};
 use smallvec::SmallVec;
 
 use super::is_cycle_entry;
@@ -24,6 +24,8 @@ const MAX_EDGES: usize = 512;
 /// How far up a straight line of blocks conditions are gathered.
 const MAX_ASCENT: usize = 4;
 const MAX_DEPTH: u32 = 4;
+/// How many phis the copies may need for each block of the function.
+const SPAN_PER_BLOCK: usize = 8;
 
 pub fn run(context: &Context<'_>, body: &mut Body) {
     if body.next_block(body.entry()).is_none() {
@@ -37,13 +39,47 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
         new_sources: Column::filled(cfg.bound(), Vec::new()),
         is_bypassed: Column::filled(cfg.bound(), false),
     };
+    let spans = spans(body, &cfg);
+    let mut room = SPAN_PER_BLOCK * cfg.order().len();
     let labelled = edit::labelled_blocks(body);
     for &block in cfg.order() {
-        if !labelled.contains(block) {
+        room += SPAN_PER_BLOCK;
+        let span = spans.get(block).copied().unwrap_or(0);
+        if !labelled.contains(block) && span <= room {
             threader.thread(body, block);
+            room -= if threader.duplicator.was_copied(block) {
+                span
+            } else {
+                0
+            };
         }
     }
     threader.duplicator.finish(context.module, body);
+}
+
+/// For each block of a large function, over how many blocks its values live in all. That is about
+/// the most phis that a copy of it can need.
+fn spans(body: &Body, cfg: &Cfg) -> Column<Block, usize> {
+    const MAX_UNCOUNTED_BLOCKS: usize = 2000;
+    if cfg.order().len() <= MAX_UNCOUNTED_BLOCKS {
+        return Column::default();
+    }
+    let mut spans = Column::filled(cfg.bound(), 0);
+    let mut seen = BitSet::with_capacity(body.inst_bound());
+    for &block in cfg.order().iter().rev() {
+        let users = body
+            .insts(block)
+            .filter(|&it| body.opcode(it) != Opcode::Phi);
+        for used in users
+            .flat_map(|it| body.operands(it))
+            .filter_map(|it| it.as_inst())
+        {
+            if let Some(home) = body.block_of(used).filter(|_| seen.insert(used)) {
+                spans[home] += (cfg.rank(block) - cfg.rank(home)) as usize;
+            }
+        }
+    }
+    spans
 }
 
 struct Threader<'a> {
