@@ -6,9 +6,9 @@ mod expand;
 mod ssa;
 
 pub use control::{
-    end_with_unreachable, ensure_preheaders, invoke_to_call, is_dead_end, labelled_blocks, make_case_default,
-    make_jump, may_loop, preheader, remove_unreachable, retain_cases, set_branch_weights,
-    split_predecessors, weights_node,
+    end_with_unreachable, ensure_preheaders, invoke_to_call, is_dead_end, labelled_blocks,
+    make_case_default, make_jump, may_loop, preheader, remove_unreachable, retain_cases,
+    set_branch_weights, split_predecessors, weights_node,
 };
 pub use duplicate::{Duplicator, may_duplicate, may_redirect};
 pub use expand::{expand, is_fixed_alloca, rename_predecessors};
