@@ -22,11 +22,11 @@ pub struct Move {
     pub to: Location,
 }
 
-/// A reference that is live at a safepoint, for the stack map.
+/// One copy of a reference that is live at a safepoint, for the stack map.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Root {
-    pub base: Slot,
-    pub derived: Slot,
+    pub base: Location,
+    pub derived: Location,
 }
 
 /// The result of register allocation.

@@ -114,6 +114,8 @@ pub struct Function {
     pub value_lists: Vec<VReg>,
     /// Whether a call may return twice, as `setjmp` does. No two values then share a slot.
     pub returns_twice: bool,
+    /// The registers in which a tracked reference may stay across a safepoint.
+    pub root_registers: RegisterSet,
 }
 
 impl Function {

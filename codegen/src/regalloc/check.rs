@@ -1,7 +1,7 @@
 //! Proves an allocation right by running it on symbols.
 //!
 //! Each place holds a set of values, and where paths meet only what holds on all of them remains. Every
-//! use must then find its value. At a safepoint, references vanish from all places but the slots that
+//! use must then find its value. At a safepoint, references vanish from all places but those that
 //! the stack map lists together with their bases, so a live reference that the map lacks is caught at
 //! its next use.
 //!
@@ -194,16 +194,22 @@ impl Checker<'_> {
         let base_of = |value: VReg| self.function.values[value].base;
         let mut updated = BTreeMap::new();
         for root in self.allocation.roots(inst) {
-            let (bases, slot) = (
-                places.get(Location::Slot(root.base)),
-                Location::Slot(root.derived),
-            );
+            let bases = places.get(root.base);
+            let is_allowed = !matches!(root.derived, Location::Register(it) if !self.function.root_registers.contains(it));
+            require(is_allowed, || format!("{root:?} is in a register"))?;
             let has_base = |&value: &VReg| base_of(value).is_some_and(|base| bases.contains(&base));
-            let survivors: Values = places.get(slot).iter().copied().filter(has_base).collect();
+            let survivors: Values = places
+                .get(root.derived)
+                .iter()
+                .copied()
+                .filter(has_base)
+                .collect();
             require(!survivors.is_empty(), || {
                 format!("{root:?} is no reference with its base")
             })?;
-            let is_new = updated.insert(Places::key(slot), survivors).is_none();
+            let is_new = updated
+                .insert(Places::key(root.derived), survivors)
+                .is_none();
             require(is_new, || format!("{root:?} is listed twice"))?;
         }
         let operands = self.function.operands(inst);

@@ -91,14 +91,16 @@ impl Resolver<'_> {
         self.allocation.slots[value].expect("a value with no register has a slot")
     }
 
+    fn location(&self, value: VReg, home: Option<Register>) -> Location {
+        home.map_or_else(|| Location::Slot(self.slot(value)), Location::Register)
+    }
+
     fn shuffle(&mut self, shuffle: &Shuffle, transfers: &[Transfer]) {
         self.pending.clear();
         for &transfer in transfers {
             let Transfer { source, target, .. } = transfer;
             let is_in_slot = !transfer.is_dirty || self.is_stored_at_definition[source];
-            let to = transfer
-                .to
-                .map_or_else(|| Location::Slot(self.slot(target)), Location::Register);
+            let to = self.location(target, transfer.to);
             if is_in_slot && self.allocation.slots[source].map(Location::Slot) == Some(to) {
                 continue;
             }
@@ -297,15 +299,16 @@ impl Resolver<'_> {
     fn list_roots(&mut self, plan: &Plan<'_>) {
         for &(inst, roots) in &plan.safepoints {
             let start = self.allocation.roots.len();
-            for &derived in &plan.roots[roots.range()] {
-                let base = self.function.values[derived]
+            for root in &plan.roots[roots.range()] {
+                let base = self.function.values[root.value]
                     .base
                     .expect("a root is tracked");
-                let root = Root {
-                    base: self.slot(base),
-                    derived: self.slot(derived),
-                };
-                self.allocation.roots.push(root);
+                let base = self.location(base, root.base_home);
+                let is_in_slot = !root.is_dirty || self.is_stored_at_definition[root.value];
+                let slot = is_in_slot.then(|| Location::Slot(self.slot(root.value)));
+                for derived in root.home.map(Location::Register).into_iter().chain(slot) {
+                    self.allocation.roots.push(Root { base, derived });
+                }
             }
             self.allocation
                 .inst_roots

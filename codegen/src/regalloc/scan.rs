@@ -209,7 +209,7 @@ pub fn run<'a>(function: &Function, flow: &Flow, arena: &'a Bump) -> Scan<'a> {
         scanner.look_for_calls(flow);
     }
     let mut scan = scanner.scan;
-    if scan.has_safepoints {
+    if scan.has_safepoints && function.root_registers.is_empty() {
         for (value, info) in function.values.iter() {
             scan.values[value].is_root |= info.base.is_some();
         }

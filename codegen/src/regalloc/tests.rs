@@ -199,7 +199,15 @@ fn allocate_random(seed: u64) -> (Function, Flow, RegisterFile, Allocation) {
         allocatable: registers(0..size),
         callee_saved: registers(size.max(9) - 4..size),
     };
-    let function = Function::default();
+    let root_registers = if seed.is_multiple_of(3) {
+        file.callee_saved
+    } else {
+        RegisterSet::EMPTY
+    };
+    let function = Function {
+        root_registers,
+        ..Function::default()
+    };
     let mut generator = Generator {
         state: seed,
         function,

@@ -28,7 +28,7 @@ const fn vectors_from(first: u8) -> RegisterSet {
     }
 }
 
-const SYSTEM_V_PRESERVED: RegisterSet = RegisterSet::of(&[RBX, RBP, R12, R13, R14, R15]);
+pub const SYSTEM_V_PRESERVED: RegisterSet = RegisterSet::of(&[RBX, RBP, R12, R13, R14, R15]);
 const MOST: RegisterSet = Bank::General
     .registers()
     .without(RegisterSet::of(&[RSP, R11]));

@@ -164,6 +164,7 @@ impl Walk<'_, '_> {
     /// Places the uses and early definitions of an instruction with a claim, and saves what it would
     /// destroy. Returns the registers that its other definitions must leave alone.
     fn satisfy(&mut self, claim: Claim, operands: Range<usize>, traits: Traits) -> RegisterSet {
+        let first_root = self.plan.roots.len();
         let roots = self.store_state(operands.clone(), traits);
 
         self.plan.used |= claim.before | claim.lost;
@@ -227,61 +228,17 @@ impl Walk<'_, '_> {
 
         self.retire_uses(operands.clone());
         for register in self.occupied.iter() {
-            if claim.lost.contains(register) || self.is_root_here(self.holder(register)) {
+            if claim.lost.contains(register) || self.is_lost_to_collector(register) {
                 self.evict(register);
             }
         }
         self.locked |= claim.lost;
-        self.adopt_copies(operands, claim);
-        kept
-    }
-
-    /// Stores what the runtime may read or move. Returns the homes of what it may move.
-    fn store_state(&mut self, operands: Range<usize>, traits: Traits) -> RegisterSet {
-        let is_safepoint = traits.contains(Traits::SAFEPOINT);
-        let first_root = self.plan.roots.len();
-        let mut homes = RegisterSet::EMPTY;
-        for index in operands {
-            let Operand {
-                value, constraint, ..
-            } = self.function.operand_pool[index];
-            let base = self.function.values[value].base.filter(|_| is_safepoint);
-            match (constraint, base) {
-                (Constraint::Slot, None) => self.spill(value),
-                (Constraint::Slot, Some(base)) => homes |= self.root(base) | self.root(value),
-                (Constraint::Root, _) => homes |= self.root(value),
-                _ => {}
-            }
-        }
-        if is_safepoint {
-            let mut references = std::mem::take(&mut self.references);
-            references.retain(|&value| self.is_live(value));
-            references
-                .iter()
-                .for_each(|&value| homes |= self.root(value));
-            self.references = references;
-            let roots = Span::new(first_root..self.plan.roots.len());
-            self.plan.safepoints.push((self.current(), roots));
+        if traits.contains(Traits::SAFEPOINT) {
+            self.record_safepoint(first_root);
         } else {
-            self.plan.roots.truncate(first_root);
+            self.adopt_copies(operands, claim);
         }
-        homes
-    }
-
-    fn root(&mut self, value: VReg) -> RegisterSet {
-        if std::mem::replace(&mut self.states[value].rooted_at, self.index) != self.index {
-            self.spill(value);
-            if self.function.values[value].base.is_some() {
-                self.plan.roots.push(value);
-            }
-        }
-        self.states[value]
-            .home
-            .map_or(RegisterSet::EMPTY, Into::into)
-    }
-
-    fn is_root_here(&self, value: VReg) -> bool {
-        self.states[value].rooted_at == self.index
+        kept
     }
 
     /// Moves the live values in `threatened` to their shelters for a call, and stores the rest.
@@ -303,7 +260,7 @@ impl Walk<'_, '_> {
                     .shelter
                     .filter(|&it| (usable - self.occupied).contains(it));
                 match free {
-                    Some(own) if !self.is_root_here(other) => self.move_home(other, own),
+                    Some(own) if !self.is_lost_to_collector(taken) => self.move_home(other, own),
                     _ if self.states[other].is_pinned && self.reserved.contains(taken) => {
                         shelter = None
                     }
@@ -349,7 +306,7 @@ impl Walk<'_, '_> {
                 && !(claim.lost | self.occupied).contains(register)
                 && self.states[value].home.is_none()
                 && self.is_live(value)
-                && !self.is_root_here(value)
+                && self.states[value].rooted_at != self.index
             {
                 self.occupy(register, value);
             }

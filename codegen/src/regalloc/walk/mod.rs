@@ -7,6 +7,7 @@ mod choice;
 mod edges;
 mod entry;
 mod instruction;
+mod safepoints;
 
 use bumpalo::Bump;
 use sheaf_core::analysis::Loop;
@@ -63,6 +64,16 @@ pub struct Life {
     pub end: u32,
 }
 
+/// A tracked reference at a safepoint.
+#[derive(Clone, Copy)]
+pub struct LiveReference {
+    pub value: VReg,
+    pub home: Option<Register>,
+    pub base_home: Option<Register>,
+    /// Whether it is in its home alone.
+    pub is_dirty: bool,
+}
+
 /// What the walk decided, besides the registers of operands.
 pub struct Plan<'a> {
     pub transfers: Vec<Transfer>,
@@ -70,7 +81,7 @@ pub struct Plan<'a> {
     pub lives: Scratch<'a, VReg, Life>,
     /// Each safepoint with its part of `roots`.
     pub safepoints: Vec<(MachineInst, Span)>,
-    pub roots: Vec<VReg>,
+    pub roots: Vec<LiveReference>,
     pub live_registers: Sparse<MachineInst, RegisterSet>,
     pub used: RegisterSet,
 }

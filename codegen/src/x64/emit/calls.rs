@@ -162,7 +162,10 @@ impl Emitter<'_> {
             let pair = RootPair { base, derived };
             roots.extend(seen.insert(pair).then_some(pair));
         }
-        let whole = |slot| self.slot_place(slot, self.allocation.slot_bytes[slot].into());
+        let whole = |location| match location {
+            Location::Slot(slot) => self.slot_place(slot, self.allocation.slot_bytes[slot].into()),
+            Location::Register(_) => self.place_of(location, 8),
+        };
         roots.extend(self.allocation.roots(inst).iter().map(|root| RootPair {
             base: whole(root.base),
             derived: whole(root.derived),
@@ -205,16 +208,19 @@ impl Emitter<'_> {
                 }
             }
             Recorded::Operand { index, bytes } => {
-                match self
-                    .allocation
-                    .location(self.function.operands(inst)[index as usize])
-                {
-                    Location::Slot(slot) => self.slot_place(slot, bytes),
-                    Location::Register(register) => {
-                        let register = register.into();
-                        Place::Register { register, bytes }
-                    }
-                }
+                let operand = self.function.operands(inst)[index as usize];
+                self.place_of(self.allocation.location(operand), bytes)
+            }
+        }
+    }
+
+    #[inline]
+    fn place_of(&self, location: Location, bytes: u16) -> Place {
+        match location {
+            Location::Slot(slot) => self.slot_place(slot, bytes),
+            Location::Register(register) => {
+                let register = register.into();
+                Place::Register { register, bytes }
             }
         }
     }

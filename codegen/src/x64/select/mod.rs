@@ -71,6 +71,13 @@ pub fn select(
     let registers = selector.settle_frame()?;
     let mut machine = selector.builder.finish();
     machine.function.returns_twice = selector.survey.returns_twice;
+    // An unwinder finds only these, whatever else a callee preserves.
+    if selector
+        .strategy
+        .is_some_and(|it| it.references_in_registers)
+    {
+        machine.function.root_registers = super::convention::SYSTEM_V_PRESERVED;
+    }
     Ok((machine, selector.plan, registers))
 }
 
