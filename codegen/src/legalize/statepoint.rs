@@ -1,7 +1,7 @@
 //! Values of illegal types in stack maps and statepoints.
 
 use rustc_hash::FxHashMap;
-use sheaf_core::ir::{Attribute, AttributeKind, Inst, Intrinsic, Name, Opcode, Type, Value};
+use sheaf_core::ir::{Attribute, AttributeKind, Flags, Inst, Intrinsic, Name, Opcode, Type, Value};
 
 use super::legality::Shape;
 use super::parts::Form;
@@ -26,7 +26,7 @@ impl Legalizer<'_> {
             let (is_words, ty) = (self.shape_of(value) == Shape::Words, self.type_of(value));
             let is_small = self.uniform_number(value).is_some_and(|it| it >> 63 == 0);
             if !is_words || self.width(ty) > 128 && !is_small {
-                recorded.extend(self.flatten(value, Form::Local));
+                recorded.extend(self.recorded_parts(value));
             } else if self.width(ty) < 64 || is_small {
                 recorded.push(self.extended_words(value, false)[0]);
             } else {
@@ -35,6 +35,28 @@ impl Legalizer<'_> {
             }
         }
         recorded
+    }
+
+    /// A vector is one location however long it is, unless a collector must find its elements.
+    fn recorded_parts(&mut self, value: Value) -> Values {
+        let (parts, ty) = (self.flatten(value, Form::Local), self.type_of(value));
+        let (types, strategy) = (
+            &self.module.types,
+            self.module.strategy_of(self.out.body.function()),
+        );
+        if parts.len() == 1
+            || !self.is_vector(ty)
+            || types.size(ty) > u16::MAX.into()
+            || strategy.is_some_and(|it| it.holds_references(types, ty))
+        {
+            return parts;
+        }
+        let object = self.spill(value);
+        *self
+            .out
+            .body
+            .flags_mut(object.as_inst().expect("an alloca")) |= Flags::CONTENTS;
+        Values::from_elem(object, 1)
     }
 
     /// A stack map has two arguments of its own. A patch point has four, then those of its callee.

@@ -165,7 +165,12 @@ impl Selector<'_> {
     ) -> (Callee, Option<Input>) {
         let input = match self.reach(target) {
             Reach::Table(RelocationKind::GotSlotRelaxableRex) if binds_now => {
-                self.symbol(target, RelocationKind::GotSlotRelaxable).into()
+                // A linker may only rewrite a plain call or jump.
+                let kind = match self.plan.uses_retpolines {
+                    true => RelocationKind::GotSlot,
+                    false => RelocationKind::GotSlotRelaxable,
+                };
+                self.symbol(target, kind).into()
             }
             Reach::Near | Reach::Table(RelocationKind::GotSlotRelaxableRex) => {
                 return (
