@@ -123,7 +123,8 @@ fn each_row_decodes_as_its_name_and_operands() {
                     || row.form == Form::Blend
                     || decoded.try_immediate(decoded.op_count() - 1).ok() == Some(3);
                 // The opcodes of x87 and of half loads mean something else with a register.
-                if has_mnemonic(op, &decoded) {
+                let is_x87 = row.map == 0 && row.opcode >> 3 == 0xd8 >> 3 && row.form != Form::Bare;
+                if has_mnemonic(op, &decoded) && !(is_x87 && other.is_some()) {
                     is_valid = true;
                     if row.form != Form::Bare && !(has_operands && has_immediate) {
                         wrong.push(format!("{instruction:?} {register:?} {place:?}"));
