@@ -62,17 +62,38 @@ impl Legalizer<'_> {
         }
     }
 
-    /// Part `index` of a struct, an array or a vector that is held as its members.
+    /// Part `index` of a value, or member `index` of a constant.
     pub(super) fn member(&mut self, whole: Value, index: usize) -> Value {
-        let Some(inst) = whole.as_inst() else {
-            let member = self.module.constant_member(whole, index as u64);
-            return self.expand_constant(member.expect("expressions are expanded first"));
-        };
-        if self.out.body.is_live(inst) {
+        if self.target.is_tuple(self.out.body, whole) {
             return self.out.extract_value(whole, index as u32);
         }
+        // Looking back through insertions is cheaper than copying a long list after each one.
+        let count = self
+            .module
+            .types
+            .member_count(self.type_of(whole))
+            .expect("members");
+        let mut source = whole;
+        for _ in 0..count.isqrt() {
+            let Some(insertion) = self.out.body.defined_by(source, Opcode::InsertValue) else {
+                return self.held_member(source, index);
+            };
+            match *self.out.body.operands(insertion) {
+                [rest, _, place, ..] if self.member_index(place) != index => source = rest,
+                [_, member, _] => return member,
+                _ => break,
+            }
+        }
         self.settle_insertions(whole);
-        self.expand_constant(self.out.body.operand(inst, index))
+        self.held_member(whole, index)
+    }
+
+    fn held_member(&mut self, whole: Value, index: usize) -> Value {
+        let member = match whole.as_inst() {
+            Some(inst) => Some(self.out.body.operand(inst, index)),
+            None => self.module.constant_member(whole, index as u64),
+        };
+        self.expand_constant(member.expect("expressions are expanded first"))
     }
 
     pub(super) fn extract_member(&mut self, aggregate: Value, path: &[Value]) -> Value {

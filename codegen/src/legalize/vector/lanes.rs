@@ -330,18 +330,33 @@ impl Legalizer<'_> {
         )
     }
 
-    pub(super) fn with_element(&mut self, vector: Value, element: Value, index: u32) -> Value {
-        let (ty, mut parts) = (self.type_of(vector), self.parts(vector));
-        match self.target.shape(ty) {
-            Shape::Members => parts[index as usize] = element,
-            Shape::Mask => parts[0] = self.with_element(parts[0], element, index),
-            _ => {
-                let packing = self.packing(ty);
-                let lane = self.element_to_lane(element, packing.lane);
-                let register = &mut parts[(index / packing.per_register()) as usize];
-                *register = self.insert_lane(*register, lane, index % packing.per_register());
+    pub(super) fn with_element(&mut self, mut vector: Value, element: Value, index: u32) -> Value {
+        let (ty, shape) = (self.type_of(vector), self.shape_of(vector));
+        let (part, place) = match shape {
+            Shape::Members => (element, index),
+            Shape::Legal => return self.insert_lane(vector, element, index),
+            Shape::Mask => {
+                let lanes = self.mask_lanes(vector, None);
+                let element = self.element_to_lane(element, self.packing(self.type_of(lanes)).lane);
+                let lanes = self.with_element(lanes, element, index);
+                return self.join(ty, &[lanes]);
             }
-        }
-        self.join(ty, &parts)
+            _ => {
+                if vector.is_constant() {
+                    let parts = self.parts(vector);
+                    vector = self.join(ty, &parts);
+                }
+                let (per_register, lane) = (self.packing(ty).per_register(), self.packing(ty).lane);
+                let (register, lane) = (
+                    self.member(vector, (index / per_register) as usize),
+                    self.element_to_lane(element, lane),
+                );
+                (
+                    self.insert_lane(register, lane, index % per_register),
+                    index / per_register,
+                )
+            }
+        };
+        self.insert_member(ty, &[vector, part, self.int(Type::I32, place.into())])
     }
 }

@@ -95,7 +95,10 @@ impl Selector<'_> {
                 self.single(Op::TestImmediate.of(1).with(1), source);
                 Some(Condition::NotEqual)
             }
-            Opcode::Primitive => Some(extended::condition(self, inst)),
+            // Each word of a select would repeat the comparison of a longer integer.
+            Opcode::Primitive if body.operands(inst).len() <= 5 => {
+                Some(extended::condition(self, inst))
+            }
             Opcode::ExtractValue => self.lingering_flag(inst),
             _ => None,
         }
