@@ -1,9 +1,11 @@
 //! The bounds that an integer's own definition gives it.
 
 use sheaf_core::ir::{
-    Attribute, AttributeKind, AttributeSet, Body, Inst, Module, Name, Opcode, Value,
+    Attribute, AttributeKind, AttributeSet, Body, Flags, Inst, Module, Name, Opcode, Value,
 };
 use sheaf_core::store::Handle;
+
+use super::split_offset;
 
 /// The integers from `low` to `high`, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +52,12 @@ impl Interval {
         Self::new(self.low + amount, self.high + amount)
     }
 
+    /// What is left of exact bounds in a type that holds only `whole`.
+    pub(crate) fn within(self, whole: Self, never_wraps: bool) -> Option<Self> {
+        let part = Self::new(self.low.max(whole.low), self.high.min(whole.high));
+        (part == self || never_wraps && part.low <= part.high).then_some(part)
+    }
+
     pub(crate) fn contains(self, other: Self) -> bool {
         self.low <= other.low && other.high <= self.high
     }
@@ -66,7 +74,9 @@ fn bounds(module: &Module, body: &Body, value: Value, depth: u32) -> Interval {
     let whole = Interval::whole(bits, true);
     let inst = value.as_inst().filter(|_| depth > 0);
     let found = inst.and_then(|inst| derive(module, body, inst, bits, depth - 1));
-    found.filter(|&it| whole.contains(it)).unwrap_or(whole)
+    let never_wraps = inst.is_some_and(|inst| body.flags(inst).contains(Flags::NSW));
+    let found = found.and_then(|it| it.within(whole, never_wraps));
+    found.unwrap_or(whole)
 }
 
 /// Bounds as if nothing wrapped.
@@ -128,6 +138,23 @@ fn derive(module: &Module, body: &Body, inst: Inst, bits: u32, depth: u32) -> Op
         Opcode::SRem => {
             let largest = (natural(1)?.high - 1).max(0);
             Interval::new(natural(0).map_or(-largest, |_| 0), largest)
+        }
+        Opcode::Phi => {
+            let &[first, _, second, _] = body.operands(inst) else {
+                return None;
+            };
+            let step_of = |value: Value| {
+                let (source, step) = split_offset(module, body, value);
+                let never_wraps = body.flags(value.as_inst()?).contains(Flags::NSW);
+                (source == inst.into() && never_wraps).then_some(step)
+            };
+            let counter =
+                [(2, first), (0, second)].map(|(start, next)| Some((start, step_of(next)?)));
+            let ((start, step), whole) = (counter[0].or(counter[1])?, Interval::whole(bits, true));
+            match step > 0 {
+                true => Interval::new(operand(start).low, whole.high),
+                false => Interval::new(whole.low, operand(start).high),
+            }
         }
         Opcode::Select => {
             let (first, second) = (operand(1), operand(2));

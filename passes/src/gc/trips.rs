@@ -143,7 +143,8 @@ impl Test<'_> {
             return None;
         }
         let first = range(counter.start).shifted(offset.into());
-        if whole.contains(first) {
+        let is_exact = never_wraps && (offset == 0 || offset == counter.step);
+        if let Some(first) = first.within(whole, is_exact) {
             match step > 0 {
                 true => low = low.max(first.low),
                 false => high = high.min(first.high),

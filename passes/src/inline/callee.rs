@@ -20,7 +20,7 @@ bitflags::bitflags! {
         const CALL_WITHOUT_HANDLER = 1 << 2;
         /// Something that tells of its own frame or address, or must not be copied.
         const IDENTITY = 1 << 3;
-        /// A call with a vector in its signature, whose convention depends on the target features.
+        /// A call with a long vector in its signature, whose convention depends on the target features.
         const VECTOR_CALL = 1 << 4;
         const CYCLE = 1 << 5;
         const RECURSION = 1 << 6;
@@ -183,7 +183,8 @@ impl Facts {
                 }
             }
             None => {
-                let is_vector = |ty| module.types.as_vector(ty).is_some();
+                let is_vector =
+                    |ty| module.types.as_vector(ty).is_some() && module.types.size(ty) > 16;
                 let mut types = body.arguments(call).iter();
                 let passes_vector = is_vector(body.ty(call))
                     || types.any(|&it| is_vector(module.type_of(body, it)));

@@ -20,6 +20,11 @@ const INHERITED: [AttributeKind; 2] = [
     AttributeKind::NoImplicitFloat,
 ];
 
+/// What every x86-64 processor has, whether or not a function lists it. An empty list has one item.
+const BASELINE_FEATURES: [&str; 9] = [
+    "", "+64bit", "+cmov", "+cx8", "+fxsr", "+mmx", "+sse", "+sse2", "+x87",
+];
+
 /// A function as it will be with the callees that were admitted so far.
 pub(super) struct Caller<'a> {
     module: &'a Module,
@@ -67,16 +72,14 @@ impl<'a> Caller<'a> {
         let (module, facts) = (self.module, &callee.facts);
         let function = callee.body.function();
         let (info, site) = (module.function(function), body.call(call));
-        let handles_alike = facts.exception_type.is_none()
-            || agree(self.personality, info.personality)
-                && agree(self.exception_type, facts.exception_type);
         let is_invoke = body.opcode(call) == Opcode::Invoke;
         site.function_type == module.globals[function].value_type
             && site.convention == info.convention
             && body.bundles(call).all(|bundle| bundle.tag == Name::DEOPT)
             && !(is_invoke && facts.holds.contains(Holds::CALL_WITHOUT_HANDLER))
             && agree(self.gc, info.gc)
-            && handles_alike
+            && agree(self.personality, info.personality)
+            && agree(self.exception_type, facts.exception_type)
             && self.has_features_of(callee)
     }
 
@@ -116,7 +119,8 @@ impl<'a> Caller<'a> {
         }
         let [cpu, features] = needed;
         let is_present = |feature: &[u8]| {
-            feature.is_empty() || present[1].split(|&it| it == b',').any(|it| it == feature)
+            BASELINE_FEATURES.iter().any(|it| it.as_bytes() == feature)
+                || present[1].split(|&it| it == b',').any(|it| it == feature)
         };
         (cpu == present[0] || matches!(cpu, b"" | b"x86-64"))
             && features.split(|&it| it == b',').all(is_present)

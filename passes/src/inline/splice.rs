@@ -293,7 +293,9 @@ impl<'a> Copier<'a> {
         *self.body.flags_mut(call) = (flags - TAIL_KINDS) | kept;
 
         let has_state = self.body.bundle(call, Name::DEOPT).is_some();
-        let borrows_state = self.site.lends_state && gc::is_safepoint(module, self.body, call);
+        // During a guaranteed tail call the callee had no frame, so the site's state was all.
+        let is_frameless = self.site.lends_state || flags.contains(Flags::MUSTTAIL);
+        let borrows_state = is_frameless && gc::is_safepoint(module, self.body, call);
         if let Some(outer) = self.state.as_ref().filter(|_| has_state || borrows_state) {
             let inner = self.body.bundle(call, Name::DEOPT).unwrap_or_default();
             let state: SmallVec<[Value; 32]> = outer.iter().chain(inner).copied().collect();
