@@ -2,8 +2,12 @@
 
 use super::encoding::{Encoding, Form, Immediate, Properties};
 use super::instruction::{Instruction, Segment};
-use super::registers::{RBP, RSP};
+use super::registers::{RAX, RBP, RSP};
+use super::table::Op;
 use crate::machine::Register;
+
+/// The map and opcode of shifts by an immediate, which have a shorter form for 1.
+const SHIFT: (u8, u8) = (0, 0xc1);
 
 /// What the r/m field names.
 #[derive(Clone, Copy, Debug)]
@@ -151,6 +155,10 @@ pub fn encode(text: &mut Vec<u8>, instruction: &Instruction, fields: Fields, has
     }
     let immediate_bytes = match row.immediate {
         Immediate::None => 0,
+        Immediate::Byte if instruction.immediate == 1 && (row.map, row.opcode) == SHIFT => {
+            opcode += 0x10;
+            0
+        }
         Immediate::Byte => 1,
         Immediate::Short if !is_byte && i8::try_from(instruction.immediate).is_ok() => {
             opcode |= 2;
@@ -163,6 +171,11 @@ pub fn encode(text: &mut Vec<u8>, instruction: &Instruction, fields: Fields, has
             out.push(opcode);
             out.push_if(row.suffix.is_some(), row.suffix.unwrap_or(0));
         }
+        // Arithmetic on the accumulator has opcodes of its own, without a ModR/M byte.
+        Place::Register(RAX) if row.immediate == Immediate::Short && opcode & 0xfe == 0x80 => {
+            out.push(register << 3 | 4 | opcode & 1);
+        }
+        Place::Register(RAX) if instruction.op == Op::TestImmediate => out.push(0xa8 | opcode & 1),
         Place::Register(other) if row.adds_register => out.push(opcode + (other.number() & 7)),
         Place::Register(other) => {
             out.push(opcode);

@@ -70,8 +70,8 @@ instructions! {
     JumpIndirect    Pseudo  ""  [TERMINATOR];
     /// Follows a call. Its edges lead to where that returns and to where it unwinds.
     Invoked         Pseudo  ""  [TERMINATOR];
-    /// Follows an access. Its edges lead to where that succeeds and to where it faults.
-    Faulted         Pseudo  ""  [TERMINATOR];
+    /// Reads its input. Its edges lead to where that succeeds and to where it faults.
+    Probe           Pseudo  ""  [TERMINATOR];
     /// The immediate names its `CallSite`.
     TailCall        Pseudo  ""  [TERMINATOR];
     Return          Pseudo  ""  [TERMINATOR];

@@ -1,7 +1,7 @@
 //! Writes calls and returns, and the stack map records of calls.
 
 use rustc_hash::FxHashSet;
-use sheaf_core::store::{Handle, Span};
+use sheaf_core::store::Span;
 
 use super::Emitter;
 use crate::code::{Fault, FaultKind, LiveOut, Place, Record, RelocationKind, RootPair, Safepoint};
@@ -108,18 +108,20 @@ impl Emitter<'_> {
         }
     }
 
-    /// Notes that the access before `terminator` stands for a null check.
-    pub(super) fn record_fault(&mut self, terminator: MachineInst) {
-        let access = &self.instructions[MachineInst::new(terminator.index() - 1)];
-        let kind = match access.op {
-            Op::MovStore | Op::MovImmediate => FaultKind::Store,
-            _ => FaultKind::Load,
-        };
+    /// A load that stands for a null check.
+    pub(super) fn probe(&mut self, inst: MachineInst) {
         self.code.faults.push(Fault {
-            kind,
-            offset: self.last_start,
+            kind: FaultKind::Load,
+            offset: self.offset(),
             handler: 0,
         });
+        self.encode_single(
+            inst,
+            &Instruction {
+                op: Op::CmpImmediate,
+                ..self.instructions[inst]
+            },
+        );
     }
 
     fn record(&mut self, inst: MachineInst, plan: &RecordPlan) {

@@ -100,9 +100,8 @@ struct Emitter<'a> {
     /// The stubs that are wanted, each with its edge's source; and those not written yet.
     stubs: BitSet<Edge>,
     pending_stubs: Vec<(Block, Edge)>,
-    /// Where the last call starts and ends, and where the last instruction starts.
+    /// Where the last call starts and ends.
     last_call: (u32, u32),
-    last_start: u32,
     /// Scratch for one record.
     roots: Vec<code::RootPair>,
     /// What needs a label's final offset: landing pads and faults by index, jump tables by edges.
@@ -161,7 +160,6 @@ impl<'a> Emitter<'a> {
             stubs: BitSet::default(),
             pending_stubs: Vec::new(),
             last_call: (0, 0),
-            last_start: 0,
             roots: Vec::new(),
             pad_labels: Vec::new(),
             fault_labels: Vec::new(),
@@ -296,7 +294,6 @@ impl<'a> Emitter<'a> {
         for inst in insts {
             self.prepare(inst);
             self.step();
-            self.last_start = self.offset();
             self.instruction(inst);
         }
         self.prepare(terminator);
@@ -334,8 +331,8 @@ impl<'a> Emitter<'a> {
                 self.pad_labels.push((pad, label));
                 return self.take(edges[0], next);
             }
-            Op::Faulted => {
-                self.record_fault(inst);
+            Op::Probe => {
+                self.probe(inst);
                 let label = self.label(block, edges[1]);
                 self.tails.cut();
                 self.fault_labels.push(label);

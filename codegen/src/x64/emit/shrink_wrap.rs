@@ -154,7 +154,7 @@ impl Emitter<'_> {
                 | Op::RestoreStack
                 | Op::JumpTable
                 | Op::JumpIndirect
-                | Op::Faulted
+                | Op::Probe
         ) || !(self.function.effects[inst].clobbers & self.plan.frame.callee_saved).is_empty()
     }
 

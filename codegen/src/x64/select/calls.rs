@@ -26,6 +26,8 @@ pub struct Request<'a> {
     pub intrinsic: Option<Intrinsic>,
     pub callee: Value,
     pub arguments: &'a [Value],
+    /// The parts of the arguments. `Passed::index` is where those of one argument start.
+    members: SmallVec<[Value; 8]>,
     pub passing: Passing,
     pub assigner: Assigner,
     pub is_variadic: bool,
@@ -34,6 +36,13 @@ pub struct Request<'a> {
     pub result_type: Type,
     /// The instruction whose value the result is, if anything wants it.
     pub receiver: Option<Inst>,
+}
+
+impl Request<'_> {
+    #[inline]
+    pub fn value(&self, passed: Passed) -> Value {
+        self.members[(passed.index + passed.part) as usize]
+    }
 }
 
 impl<'a> Selector<'a> {
@@ -81,6 +90,7 @@ impl<'a> Selector<'a> {
             intrinsic,
             callee: body.callee(inst),
             arguments: all,
+            members: SmallVec::new(),
             passing: Passing::new(),
             assigner: Assigner::new(self.rules(call.convention)?),
             is_variadic: false,
@@ -121,13 +131,18 @@ impl<'a> Selector<'a> {
         let [site, declared] = request.attributes.map(|list| &module.attributes[list]);
         for (index, &argument) in request.arguments.iter().enumerate() {
             let sets = [site.parameter(skipped + index), declared.parameter(index)];
-            let described = (index, self.type_of(argument), sets);
+            let first_member = request.members.len();
+            let described = (first_member, self.type_of(argument), sets);
             self.assign(
                 &mut request.assigner,
                 &mut request.passing,
                 described,
                 index < named,
             )?;
+            match module.types.is_aggregate(described.1) {
+                true => request.members.extend(self.members(argument)),
+                false => request.members.push(argument),
+            }
         }
         Ok(request)
     }
@@ -251,15 +266,6 @@ impl<'a> Selector<'a> {
         }
     }
 
-    /// The IR value of one part of an argument.
-    #[inline]
-    pub(super) fn passed_value(&self, request: &Request, passed: Passed) -> Value {
-        match request.arguments[passed.index as usize] {
-            value if passed.ty == self.type_of(value) => value,
-            tuple => self.members(tuple)[passed.part as usize],
-        }
-    }
-
     /// Puts one argument in its register, or stores it relative to `stack`.
     pub(super) fn pass(
         &mut self,
@@ -268,7 +274,7 @@ impl<'a> Selector<'a> {
         stack: Address,
         operands: &mut Operands,
     ) {
-        let value = self.passed_value(request, passed);
+        let value = request.value(passed);
         let (mut bytes, slot) = (self.class(passed.ty).1, |offset: u32| {
             stack.offset(offset as i32)
         });

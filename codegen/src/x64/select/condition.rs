@@ -227,6 +227,21 @@ impl Selector<'_> {
         } else {
             Condition::Below
         };
+        let mask = self
+            .module
+            .as_unsigned(right)
+            .filter(|&mask| is_equality && mask > 0xff);
+        if let (Some(mask), Some(load)) = (mask, self.foldable_load(left))
+            && let byte = mask.trailing_zeros() / 8
+            && mask >> (8 * byte) <= 0xff
+        {
+            let address = self.address(self.body.operand(load, 0)).offset(byte as i32);
+            self.single(
+                Op::TestImmediate.of(1).with((mask >> (8 * byte)) as i32),
+                address,
+            );
+            return condition;
+        }
         let (test, condition) = match self.integer(right) {
             Some(mask @ 0..=0xff) if is_equality => {
                 (Op::TestImmediate.of(1).with(mask as i32), condition)

@@ -272,8 +272,7 @@ impl Selector<'_> {
             return false;
         };
         let address = Address::of(self.register(pointer)).offset(offset);
-        self.single(Op::CmpImmediate.of(1), address);
-        self.bare(Op::Faulted.of(0));
+        self.single(Op::Probe.of(1), address);
         let fault = EdgeInfo {
             weight: Some(COLD_WEIGHT),
             ..edges[1 - guarded]

@@ -150,7 +150,7 @@ impl Selector<'_> {
             .passing
             .iter()
             .find(|passed| passed.is_result_address);
-        let returned_address = returned_address.map(|&passed| self.passed_value(request, passed));
+        let returned_address = returned_address.map(|&passed| request.value(passed));
         let uses_frame =
             |passed: &Passed| matches!(passed.mode, Mode::CopyAddress { .. } | Mode::ValueAddress);
         let fits = request.assigner.rules.pops || request.assigner.stack_bytes == 0;
@@ -177,7 +177,7 @@ impl Selector<'_> {
             if let (Mode::Copied { bytes } | Mode::Preallocated { bytes }, Home::Stack(offset)) =
                 (passed.mode, passed.home)
             {
-                let (value, offset) = (self.passed_value(request, passed), offset as i32);
+                let (value, offset) = (request.value(passed), offset as i32);
                 if self.own_copy_offset(value) != Some(offset + shift) {
                     let (copy, source) =
                         (self.aligned_object(bytes.into(), 16), self.address(value));
