@@ -443,6 +443,11 @@ def compare(cases, options, folder):
     flags = ["-relocation-model=pic", "-filetype=obj", f"-mattr={options.features}"]
     sheaf = [options.sheaf, "llc", options.level, "--check-allocation"]
     for name, compiler in (("llc", [options.llc, "-O1"]), ("sheaf", sheaf)):
+        if name == "sheaf" and options.passes:
+            path = folder / "cases.ll"
+            done = run(options.sheaf, "opt", "-S", "-verify-each", f"-passes={options.passes}", path, "-o", path)
+            if done.returncode:
+                return f"sheaf opt: {done.stderr.strip()[:300]}"
         for part in ("cases", "callees"):
             done = run(*compiler, *flags, folder / f"{part}.ll", "-o", folder / f"{part}.{name}.o")
             if done.returncode:
@@ -482,6 +487,7 @@ def main():
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--features", default="+sse2")
     parser.add_argument("--level", default="-O2")
+    parser.add_argument("--passes", help="a pipeline for Sheaf to run first")
     parser.add_argument("--keep", type=pathlib.Path, help="a folder to leave the files in")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

@@ -1,6 +1,7 @@
 //! The intrinsics that no pass knows, by name. Nothing has checked their signatures.
 
-use sheaf_core::ir::{Inst, Intrinsic, Opcode, Predicate, Type, Value};
+use sheaf_core::ir::{Inst, Intrinsic, Opcode, OpcodeTraits, Predicate, Type, Value};
+use sheaf_core::verify::rules::is_valid_cast;
 
 use crate::legalize::build::extension;
 use crate::legalize::{Legalizer, Values};
@@ -36,32 +37,34 @@ impl Legalizer<'_> {
             .copied()
             .take_while(|it| it.as_metadata().is_none())
             .collect();
-        let is_float = |ty| self.module.types.scalar_of(ty).is_float();
-        if !is_float(self.type_of(*values.first()?)) && !is_float(ty) {
-            return None;
-        }
-        if let ("fcmp" | "fcmps", &[left, right]) = (name, &values[..]) {
-            let word = self
-                .module
+        let (module, source) = (self.module, self.type_of(*values.first()?));
+        let is_float = |ty| module.types.scalar_of(ty).is_float();
+        let is_pair =
+            matches!(values[..], [_, right] if is_float(source) && self.type_of(right) == source);
+        if is_pair && matches!(name, "fcmp" | "fcmps") {
+            let word = module
                 .metadata
                 .as_string(arguments.get(2)?.as_metadata()?)?;
             let predicate = Predicate::FLOAT
                 .iter()
-                .find(|it| it.keyword().as_bytes() == &self.module.names[word])?;
-            return Some(self.compare(*predicate, left, right));
+                .find(|it| it.keyword().as_bytes() == &module.names[word])?;
+            return Some(self.compare(*predicate, values[0], values[1]));
         }
-        match (Opcode::from_keyword(name.as_bytes()), &values[..]) {
-            (Some(opcode), &[left, right]) if opcode.is_binary() => {
-                Some(self.binary(opcode, left, right))
+        match Opcode::from_keyword(name.as_bytes()).filter(|&it| it != Opcode::Trunc) {
+            Some(opcode) if opcode.is_cast() => {
+                is_valid_cast(module, opcode, source, ty).then(|| self.cast(opcode, values[0], ty))
             }
-            (Some(opcode), &[value]) if opcode.is_cast() && opcode != Opcode::Trunc => {
-                Some(self.cast(opcode, value, ty))
+            Some(opcode) => (is_pair && opcode.is(OpcodeTraits::FLOAT_BINARY))
+                .then(|| self.binary(opcode, values[0], values[1])),
+            None => {
+                let intrinsic = Intrinsic::from_symbol(format!("llvm.{name}").as_bytes())
+                    .filter(|_| is_float(source))?;
+                let parameters: Vec<_> = values.iter().map(|&it| self.type_of(it)).collect();
+                intrinsic
+                    .signature()?
+                    .overloads(&module.types, module.types.function(ty, &parameters, false))?;
+                Some(self.intrinsic_of(intrinsic, ty, &values))
             }
-            _ => Some(self.intrinsic_of(
-                Intrinsic::from_symbol(format!("llvm.{name}").as_bytes())?,
-                ty,
-                &values,
-            )),
         }
     }
 

@@ -61,6 +61,8 @@ struct StagedValue {
 #[derive(Default)]
 pub struct Builder {
     pub has_avx: bool,
+    /// Whether spill slots may lack the alignment that SSE needs of a memory operand.
+    pub has_unaligned_slots: bool,
     /// The tables that are known before emission: pool, library names, exception clauses.
     pub code: Code,
     objects: Column<FrameObject, ObjectInfo>,
@@ -263,7 +265,8 @@ impl Builder {
             .for_each(|&operand| self.operands.push(operand));
         match input {
             Some(Input::Register(value)) => {
-                let constraint = match row.has(Properties::REGISTER_ONLY) {
+                let needs_alignment = self.has_unaligned_slots && instruction.size == 16;
+                let constraint = match row.has(Properties::REGISTER_ONLY) || needs_alignment {
                     true => Constraint::Register,
                     false => Constraint::Any,
                 };

@@ -55,6 +55,7 @@ impl Selector<'_> {
         );
         (frame.realigns, frame.is_dynamic) = (realigns, realigns);
         frame.outgoing_alignment = alignment.unwrap_or(0) as u32;
+        self.has_unaligned_slots = realigns;
 
         let is_exposed = |&alloca: &Inst| {
             has(SspStrong)
