@@ -52,6 +52,10 @@ fn recognize(symbol: &[u8]) -> Option<Intrinsic> {
     Intrinsic::from_symbol(renamed.as_deref().unwrap_or(symbol))
 }
 
+fn is_debug_call(intrinsic: Intrinsic) -> bool {
+    matches!(intrinsic, DbgDeclare | DbgValue | DbgAssign | DbgLabel)
+}
+
 fn edit_for(intrinsic: Intrinsic, parameters: &[Type]) -> Edit {
     let alignment = |index, first, pointers| Edit::Alignment {
         index,
@@ -107,7 +111,7 @@ pub fn redeclare(module: &mut Module) -> FxHashMap<Global, Change> {
             continue;
         }
         let intrinsic = recognize(module.symbol(global)).unwrap_or(Other);
-        if matches!(intrinsic, DbgDeclare | DbgValue | DbgAssign | DbgLabel) {
+        if is_debug_call(intrinsic) {
             changes.insert(global, Change::ToDebugRecord(intrinsic));
         } else if let Some((symbol, ty, edit)) = modern_form(module, intrinsic, info.value_type)
             && (edit != Edit::None || symbol != module.symbol(global))
@@ -144,13 +148,15 @@ pub fn redeclare(module: &mut Module) -> FxHashMap<Global, Change> {
     changes
 }
 
-/// Declares an intrinsic that a call of type `ty` names though the module does not.
-pub fn declare_implicitly(module: &Module, symbol: &[u8], ty: Type) -> Global {
-    let intrinsic = recognize(symbol).unwrap_or(Other);
-    match modern_form(module, intrinsic, ty) {
-        Some((symbol, _, Edit::None)) => module.declare_function(symbol, ty),
-        _ => module.declare_function(symbol, ty),
+/// Declares an intrinsic that a call of type `ty` names though the module does not. It must be
+/// one of x86's, or have a row whose signature fits and need no upgrade.
+pub fn declare_implicitly(module: &Module, symbol: &[u8], ty: Type) -> Option<Global> {
+    if symbol.starts_with(b"llvm.x86.") {
+        return Some(module.declare_function(symbol, ty));
     }
+    let intrinsic = recognize(symbol).filter(|&it| !is_debug_call(it))?;
+    let (symbol, _, edit) = modern_form(module, intrinsic, ty)?;
+    (edit == Edit::None).then(|| module.declare_function(symbol, ty))
 }
 
 pub fn rewrite_calls(module: &Module, body: &mut Body, changes: &FxHashMap<Global, Change>) {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::rules::{self, Rule, require};
-use crate::ir::{Constant, Global, GlobalKind, Module, Value};
+use crate::ir::{Constant, Global, GlobalKind, Linkage, Module, Value};
 
 /// The constants that have been checked. They share their parts, so a plain walk could explode.
 #[derive(Default)]
@@ -82,6 +82,13 @@ fn check_address(module: &Module, global: Global) -> Rule {
     require!(
         !is_intrinsic,
         "{} is an intrinsic, so it has no address",
+        module.display_global(global)
+    );
+    let is_list = module.globals[global].linkage == Linkage::Appending
+        && module.symbol(global).starts_with(b"llvm.");
+    require!(
+        !is_list,
+        "{} is for the compiler alone",
         module.display_global(global)
     );
     Ok(())

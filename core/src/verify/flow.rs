@@ -1,5 +1,9 @@
 //! The shape of a body: blocks, phis, dominance and landing pads.
 
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
 use super::Verifier;
 use crate::analysis::{Cfg, Dominators};
 use crate::ir::{Block, Body, Constant, Inst, Opcode, Type, Value};
@@ -9,13 +13,19 @@ use crate::store::{Column, Handle};
 pub struct Flow {
     cfg: Cfg,
     dominators: Dominators,
+    /// For each `invoke` asked about, whether its normal edge is the only way into its successor.
+    sole_edges: RefCell<FxHashMap<Inst, bool>>,
 }
 
 impl Flow {
     pub fn new(body: &Body) -> Self {
         let cfg = Cfg::new(body);
         let dominators = Dominators::new(&cfg);
-        Self { cfg, dominators }
+        Self {
+            cfg,
+            dominators,
+            sole_edges: RefCell::default(),
+        }
     }
 
     pub fn predecessors(&self, block: Block) -> &[Block] {
@@ -38,9 +48,15 @@ impl Flow {
         let comes_after = |&from: &Block| {
             from == home || !self.cfg.is_reachable(from) || self.dominators.dominates(normal, from)
         };
+        let is_sole = || self.cfg.predecessors(normal).iter().all(comes_after);
         normal != unwind
             && self.dominators.dominates(normal, block)
-            && self.cfg.predecessors(normal).iter().all(comes_after)
+            && (self.cfg.predecessors(normal).len() == 1
+                || *self
+                    .sole_edges
+                    .borrow_mut()
+                    .entry(definition)
+                    .or_insert_with(is_sole))
     }
 }
 
@@ -189,9 +205,13 @@ impl Verifier<'_> {
     ) {
         let body = self.body;
         let predecessors = flow.cfg.predecessors(block);
+        const MISMATCH: &str = "a `phi` needs exactly one entry for each edge into its block";
+        if body.incoming(phi).len() != predecessors.len() {
+            return self.report(Some(phi), MISMATCH);
+        }
         edges.resize(body.block_bound(), (0, None));
         predecessors.iter().for_each(|&from| edges[from].0 += 1);
-        let mut matches = body.incoming(phi).len() == predecessors.len();
+        let mut matches = true;
         for (value, from) in body.incoming(phi) {
             if edges.get(from).is_none_or(|edge| edge.0 == 0) {
                 matches = false;
@@ -223,10 +243,7 @@ impl Verifier<'_> {
             .iter()
             .for_each(|&from| edges[from] = (0, None));
         if !matches {
-            self.report(
-                Some(phi),
-                "a `phi` needs exactly one entry for each edge into its block",
-            );
+            self.report(Some(phi), MISMATCH);
         }
     }
 

@@ -7,9 +7,11 @@ use super::constants::Constants;
 use super::metadata;
 use super::rules::{self, Rule, require};
 use crate::ir::{
-    AttributeKind, Constant, Convention, DllStorage, FunctionInfo, Global, GlobalInfo, GlobalKind,
-    Intrinsic, Linkage, Module, Type, TypeData, Value, VariableInfo, Visibility,
+    AttributeKind, AttributeSet, Constant, Convention, DllStorage, FunctionInfo, Global,
+    GlobalInfo, GlobalKind, Intrinsic, Linkage, Module, Type, TypeData, Value, VariableInfo,
+    Visibility,
 };
+use crate::store::BitSet;
 use crate::text::type_name;
 
 pub struct Globals<'a> {
@@ -18,6 +20,8 @@ pub struct Globals<'a> {
     /// The object that each alias comes down to, or `None` if it is faulty or being followed.
     aliased: FxHashMap<Global, Option<Global>>,
     deoptimize_convention: Option<Convention>,
+    /// The function attributes whose strings have been checked.
+    sound_strings: BitSet<AttributeSet>,
 }
 
 impl<'a> Globals<'a> {
@@ -27,6 +31,7 @@ impl<'a> Globals<'a> {
             constants: Constants::default(),
             aliased: FxHashMap::default(),
             deoptimize_convention: None,
+            sound_strings: BitSet::default(),
         }
     }
 
@@ -74,7 +79,10 @@ impl<'a> Globals<'a> {
         rules::check_type(module, &module.types[info.value_type])?;
         let list = &module.attributes[function.attributes];
         let own = attributes::check_function_set(module, list.function, &signature.parameters)?;
-        attributes::check_strings(module, list.function)?;
+        if !self.sound_strings.contains(list.function) {
+            attributes::check_strings(module, list.function)?;
+            self.sound_strings.insert(list.function);
+        }
         let parameters = signature.parameters.iter().copied();
         let passed = attributes::check_list(module, list, signature, parameters)?;
         require!(own & kinds(&[Builtin]) == 0, "only a call can be `builtin`");
@@ -156,6 +164,12 @@ impl<'a> Globals<'a> {
             .initializer
             .is_none_or(|it| module.constant_type(it) == ty);
         require!(fits, "its initializer must be a `{}`", name());
+        let is_model =
+            |it| ["tiny", "small", "kernel", "medium", "large"].contains(&&*module.names.text(it));
+        require!(
+            variable.code_model.is_none_or(is_model),
+            "there is no such code model"
+        );
         if info.linkage == Linkage::Common {
             let is_zero = variable.initializer.is_some_and(|it| module.is_zero(it));
             require!(

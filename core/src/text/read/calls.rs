@@ -35,16 +35,14 @@ impl<'a> BodyParser<'a, '_> {
         self.scratch.operands.push(Value::FALSE);
         self.arguments(flags, &mut sets)?;
         let argument_count = sets.len() - 2;
-        let types = &self.module.types;
-        let (function_type, result) = match written {
-            Type::VOID => None,
-            _ if written.is_common_scalar() => None,
-            _ => types.as_function(written).map(|it| (written, it.result)),
-        }
-        .map_or_else(
-            || (self.finish_function_type(type_at, start, written, false)).map(|ty| (ty, written)),
-            Ok,
-        )?;
+        // The type is either the callee's own, or only that of its result.
+        let (function_type, result) = match self.module.types.as_function(written) {
+            Some(signature) => (written, signature.result),
+            None => (
+                self.finish_function_type(type_at, start, written, false)?,
+                written,
+            ),
+        };
         self.caches.type_stack.truncate(start);
         self.scratch.operands[0] = match callee {
             Callee::Known(value) => value,
@@ -117,8 +115,15 @@ impl<'a> BodyParser<'a, '_> {
                 assembly.function_type = function_type;
                 Ok(self.module.intern(Constant::Assembly(assembly.into())))
             }
-            Callee::Undeclared(Ident::Name(name)) if name.starts_with(b"llvm.") => {
-                Ok(upgrade::declare_implicitly(self.module, &name, function_type).into())
+            Callee::Undeclared(Ident::Name(name))
+                if name.starts_with(b"llvm.") && !self.source.is_lenient =>
+            {
+                let declared = upgrade::declare_implicitly(self.module, &name, function_type);
+                let message =
+                    "this is not declared, and Sheaf knows no intrinsic of its name and type";
+                declared
+                    .map(Value::from)
+                    .ok_or_else(|| error_at(at, message))
             }
             Callee::Undeclared(name) => self.missing_global(at, &name, Type::PTR),
         }

@@ -268,7 +268,14 @@ impl<'a> Parser<'a, '_> {
             // Before LLVM 19, `inrange` marked an index. Dropping it only loses a promise.
             parser.cursor.eat_word("inrange");
             operands.push(match parser.cursor.peek() {
-                b'0'..=b'9' => parser.rare_literal(Type::I32)?,
+                b'0'..=b'9'
+                    if matches!(
+                        expression.opcode,
+                        Opcode::ExtractValue | Opcode::InsertValue
+                    ) =>
+                {
+                    parser.rare_literal(Type::I32)?
+                }
                 _ => parser.typed_constant()?,
             });
             if expression.opcode.is_cast() {

@@ -101,3 +101,8 @@ define void @f() {
 !0 = !DILocation(column: 65536, scope: !0) ; error: only 16 bits
 ; ---
 !0 = !DISubprogram(name: "f", spFlags: DISPFlagDefinition) ; error: must be `distinct`
+; ---
+define void @f() {
+  %1 = call i8 @llvm.umax(i8 0, i16 1) ; error: knows no intrinsic
+  ret void
+}
