@@ -108,10 +108,11 @@ fn outside_strings(source: &str, edit: impl Fn(&str) -> String) -> String {
 
 #[test]
 fn layout_and_comments_change_nothing() {
-    let layouts: [fn(&str) -> String; 7] = [
+    let layouts: [fn(&str) -> String; 8] = [
         |part| part.replace('\n', "\r\n"),
         |part| part.replace('\n', " "),
         |part| part.replace(' ', "\t"),
+        |part| part.replace("noundef nonnull", "noundef \n nonnull"),
         |part| part.replace(' ', "\n"),
         |part| part.replace(", ", ",").replace(" = ", "="),
         |part| part.replace('\n', " ; } \" { ) /* blockaddress(@f, %0) define\n"),

@@ -1,4 +1,4 @@
-//! One row for each kind of debug-info node. The readers, the printers and DWARF all ask this table.
+//! One row for each kind of debug-info node. Readers, printers and DWARF all ask this table.
 
 use super::Vocabulary::{self, *};
 
@@ -228,7 +228,8 @@ kinds! {
         ChecksumKind: Keyword(Checksum) => Unknown, Checksum: TEXT, Source: TEXT => Unknown
     }
     CompileUnit "DICompileUnit" {
-        Language: Keyword(Language) => Unknown, SourceLanguageName: Keyword(LanguageName) => Unknown,
+        Language: Keyword(Language) => Unknown,
+        SourceLanguageName: Keyword(LanguageName) => Unknown,
         SourceLanguageVersion: U32, File: NODE => Required, Producer: TEXT, IsOptimized: BOOL,
         Flags: TEXT, RuntimeVersion: U32, SplitDebugFilename: TEXT, EmissionKind: Keyword(Emission),
         Enums: NODE, RetainedTypes: NODE, Globals: NODE, Imports: NODE, Macros: NODE, DwoId: U64,

@@ -1,4 +1,4 @@
-//! The names of the numbers in debug-info fields. gimli knows DWARF's own; the rest are listed here.
+//! The names of the numbers in debug-info fields. gimli knows DWARF's, and the rest are here.
 
 use std::sync::OnceLock;
 
@@ -68,14 +68,15 @@ impl Vocabulary {
                 ("SYCL", 0x39), ("Metal", 0x3d), ("Ruby", 0x40), ("Move", 0x41), ("Hylo", 0x42),
             ]),
             Self::LanguageName => ("DW_LNAME_", &[
-                ("Ada", 1), ("BLISS", 2), ("C", 3), ("C_plus_plus", 4), ("Cobol", 5), ("Crystal", 6),
-                ("D", 7), ("Dylan", 8), ("Fortran", 9), ("Go", 10), ("Haskell", 11), ("Java", 12),
-                ("Julia", 13), ("Kotlin", 14), ("Modula2", 15), ("Modula3", 16), ("ObjC", 17),
-                ("ObjC_plus_plus", 18), ("OCaml", 19), ("OpenCL_C", 20), ("Pascal", 21), ("PLI", 22),
-                ("Python", 23), ("RenderScript", 24), ("Rust", 25), ("Swift", 26), ("UPC", 27),
-                ("Zig", 28), ("Assembly", 29), ("C_sharp", 30), ("Mojo", 31), ("GLSL", 32),
-                ("GLSL_ES", 33), ("HLSL", 34), ("OpenCL_CPP", 35), ("CPP_for_OpenCL", 36),
-                ("SYCL", 37), ("Ruby", 38), ("Move", 39), ("Hylo", 40), ("Metal", 44),
+                ("Ada", 1), ("BLISS", 2), ("C", 3), ("C_plus_plus", 4), ("Cobol", 5),
+                ("Crystal", 6), ("D", 7), ("Dylan", 8), ("Fortran", 9), ("Go", 10), ("Haskell", 11),
+                ("Java", 12), ("Julia", 13), ("Kotlin", 14), ("Modula2", 15), ("Modula3", 16),
+                ("ObjC", 17), ("ObjC_plus_plus", 18), ("OCaml", 19), ("OpenCL_C", 20),
+                ("Pascal", 21), ("PLI", 22), ("Python", 23), ("RenderScript", 24), ("Rust", 25),
+                ("Swift", 26), ("UPC", 27), ("Zig", 28), ("Assembly", 29), ("C_sharp", 30),
+                ("Mojo", 31), ("GLSL", 32), ("GLSL_ES", 33), ("HLSL", 34), ("OpenCL_CPP", 35),
+                ("CPP_for_OpenCL", 36), ("SYCL", 37), ("Ruby", 38), ("Move", 39), ("Hylo", 40),
+                ("Metal", 44),
             ]),
             Self::CallingConvention => ("DW_CC_", &[
                 ("BORLAND_stdcall", 0xb1), ("BORLAND_pascal", 0xb2), ("BORLAND_msfastcall", 0xb3),
@@ -84,9 +85,12 @@ impl Vocabulary {
                 ("LLVM_PreserveMost", 0xc9), ("LLVM_PreserveAll", 0xca), ("LLVM_X86RegCall", 0xcb),
                 ("LLVM_PreserveNone", 0xcd), ("LLVM_SwiftTail", 0xcf),
             ]),
-            Self::Virtuality => ("DW_VIRTUALITY_", &[("none", 0), ("virtual", 1), ("pure_virtual", 2)]),
+            Self::Virtuality => ("DW_VIRTUALITY_", &[
+                ("none", 0), ("virtual", 1), ("pure_virtual", 2),
+            ]),
             Self::MacroInfo => ("DW_MACINFO_", &[
-                ("define", 1), ("undef", 2), ("start_file", 3), ("end_file", 4), ("vendor_ext", 0xff),
+                ("define", 1), ("undef", 2), ("start_file", 3), ("end_file", 4),
+                ("vendor_ext", 0xff),
             ]),
             Self::Operation => ("DW_OP_", &[
                 ("LLVM_fragment", operation::FRAGMENT), ("LLVM_convert", operation::CONVERT),

@@ -85,10 +85,10 @@ pub fn bits_named(table: Bits, word: &[u8]) -> Option<u64> {
 }
 
 pub fn names_of(table: Bits, mut bits: u64) -> impl Iterator<Item = &'static str> {
-    table.iter().filter_map(move |&(name, part)| {
-        (part != 0 && bits & part == part).then(|| {
-            bits &= !part;
-            name
-        })
-    })
+    let take = move |&&(_, part): &&(&str, u64)| {
+        let is_present = part != 0 && bits & part == part;
+        bits &= if is_present { !part } else { !0 };
+        is_present
+    };
+    table.iter().filter(take).map(|row| row.0)
 }

@@ -74,7 +74,10 @@ fn holds_retired(module: &Module, value: Value, known: &mut FxHashMap<Value, boo
     if let Some(&answer) = known.get(&value) {
         return answer;
     }
-    let mut answer = matches!(module.interned(value), Some(Constant::Expression(it)) if is_retired_expression(it.opcode));
+    let mut answer = match module.interned(value) {
+        Some(Constant::Expression(expression)) => is_retired_expression(expression.opcode),
+        _ => false,
+    };
     for &part in parts {
         answer |= holds_retired(module, part, known);
     }

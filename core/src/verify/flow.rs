@@ -41,7 +41,7 @@ impl Flow {
         self.result_reaches(body, definition, home, block)
     }
 
-    /// An `invoke` has a value only on its normal edge, so each other way in must come from below it.
+    /// An `invoke` has a value only on its normal edge, so other ways in must come from below it.
     #[inline(never)]
     fn result_reaches(&self, body: &Body, definition: Inst, home: Block, block: Block) -> bool {
         let [normal, unwind] = body.invoke_targets(definition);

@@ -191,7 +191,9 @@ impl<'a> Globals<'a> {
             b"llvm.global_ctors" | b"llvm.global_dtors" => {
                 let is_entry = |entry| match &module.types[entry] {
                     TypeData::Struct { fields, .. } => {
-                        matches!(fields[..], [Type::I32, Type::PTR, data] if module.types.is_pointer(data))
+                        fields.len() == 3
+                            && fields[..2] == [Type::I32, Type::PTR]
+                            && module.types.is_pointer(fields[2])
                     }
                     _ => false,
                 };

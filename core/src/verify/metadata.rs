@@ -74,7 +74,10 @@ impl Verifier<'_> {
                     !members().is_empty() && members().iter().all(is_text)
                 }
                 b"llvm.access.group" => {
-                    let is_group = |it| matches!(&module.metadata[it], Node::Tuple { distinct: true, members } if members.is_empty());
+                    let is_group = |it| match &module.metadata[it] {
+                        Node::Tuple { distinct, members } => *distinct && members.is_empty(),
+                        _ => false,
+                    };
                     is_group(node) || members().iter().all(|it| it.is_some_and(is_group))
                 }
                 b"invariant.group" => matches!(opcode, Opcode::Load | Opcode::Store),
@@ -96,7 +99,12 @@ impl Verifier<'_> {
         };
         let is_domain =
             |node| matches!(*store.members(node), [name] | [name, _] if names(node, name));
-        let is_scope = |node| matches!(*store.members(node), [name, Some(domain)] | [name, Some(domain), _] if names(node, name) && is_domain(domain));
+        let is_scope = |node| match *store.members(node) {
+            [name, Some(domain)] | [name, Some(domain), _] => {
+                names(node, name) && is_domain(domain)
+            }
+            _ => false,
+        };
         require!(
             store
                 .members(list)
@@ -284,7 +292,8 @@ pub fn check_global_attachments(module: &Module, info: &GlobalInfo) -> Rule {
                     && members[0].is_some_and(|it| module.metadata.as_string(it).is_some())
             }
             (b"associated", _) => {
-                matches!(*members, [only] if constant(module, only).is_some_and(|it| module.types.is_pointer(module.constant_type(it))))
+                let is_pointer = |it| module.types.is_pointer(module.constant_type(it));
+                matches!(*members, [only] if constant(module, only).is_some_and(is_pointer))
             }
             (b"absolute_symbol", _) => {
                 let is_full = |&it: &Option<Metadata>| {

@@ -31,9 +31,9 @@ impl Parser<'_, '_> {
         let spelling = match rest {
             _ if self.pointee.is_some() => None,
             _ if rest.starts_with(b"noundef %") => Some(&rest[.."noundef ".len()]),
-            _ => {
-                memchr3(b'%', b'@', b'\n', &rest[..rest.len().min(LONGEST)]).map(|len| &rest[..len])
-            }
+            _ => memchr3(b'%', b'@', b'\n', &rest[..rest.len().min(LONGEST)])
+                .filter(|&len| rest[len] != b'\n')
+                .map(|len| &rest[..len]),
         };
         if let Some(text) = spelling
             && let Some(&set) = self.caches.spelled_sets.get(text)

@@ -285,7 +285,7 @@ impl<'a> Cursor<'a> {
     pub fn is_at_common_type(&self) -> bool {
         matches!(
             self.peek_bytes(0),
-            [b'i', b'1'..=b'9'] | [b'p', b't'] | [b'v', b'o']
+            [b'i', b'1'..=b'9', _] | [b'p', b't', b'r'] | [b'v', b'o', _]
         )
     }
 

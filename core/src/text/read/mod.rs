@@ -60,7 +60,7 @@ pub struct Source<'a> {
     definitions: Column<Global, Option<Definition<'a>>>,
     upgrades: Upgrades,
     /// The caches that no worker is using.
-    idle: Mutex<Vec<Box<Caches<'a>>>>,
+    idle: Mutex<Vec<Caches<'a>>>,
 }
 
 /// Where a function's body is, and what reading it needs from elsewhere.

@@ -60,6 +60,10 @@ declare cc 40 align 8 dereferenceable_or_null(16) noalias noundef ptr @allocate(
 
 declare preserve_mostcc void @"takes all"(ptr dead_on_unwind sret(%pair) writable, ptr align 4 byval(%0), i8 signext, float nofpclass(nan pinf), ptr captures(none) initializes((0, 4), (8, 12)) "key"="value") #3
 
+define ptx_device void @spelled(ptr noundef %a, ptr noundef nonnull %b) {
+  ret void
+}
+
 attributes #0 = { "bss-section"=".mine" }
 attributes #1 = { alignstack=16 noinline optnone uwtable(sync) vscale_range(1,4) "frame-pointer"="all" "flag" }
 attributes #2 = { allockind("alloc,zeroed") allocsize(0,1) memory(read, argmem: readwrite, errnomem: none) uwtable }
