@@ -112,7 +112,7 @@ fn layout_and_comments_change_nothing() {
         |part| part.replace('\n', "\r\n"),
         |part| part.replace('\n', " "),
         |part| part.replace(' ', "\t"),
-        |part| part.replace("noundef nonnull", "noundef \n nonnull"),
+        |part| part.replace("nonnull noundef", "noundef \n nonnull"),
         |part| part.replace(' ', "\n"),
         |part| part.replace(", ", ",").replace(" = ", "="),
         |part| part.replace('\n', " ; } \" { ) /* blockaddress(@f, %0) define\n"),

@@ -148,13 +148,13 @@ pub fn redeclare(module: &mut Module) -> FxHashMap<Global, Change> {
     changes
 }
 
-/// Declares an intrinsic that a call of type `ty` names though the module does not. It must be
-/// one of x86's, or have a row whose signature fits and need no upgrade.
+/// Declares an intrinsic that a call of type `ty` names though the module does not. If it has a
+/// row, the signature must fit and need no upgrade.
 pub fn declare_implicitly(module: &Module, symbol: &[u8], ty: Type) -> Option<Global> {
-    if symbol.starts_with(b"llvm.x86.") {
+    let intrinsic = recognize(symbol).filter(|&it| !is_debug_call(it))?;
+    if intrinsic == Other {
         return Some(module.declare_function(symbol, ty));
     }
-    let intrinsic = recognize(symbol).filter(|&it| !is_debug_call(it))?;
     let (symbol, _, edit) = modern_form(module, intrinsic, ty)?;
     (edit == Edit::None).then(|| module.declare_function(symbol, ty))
 }

@@ -120,7 +120,7 @@ impl<'a> BodyParser<'a, '_> {
             {
                 let declared = upgrade::declare_implicitly(self.module, &name, function_type);
                 let message =
-                    "this is not declared, and Sheaf knows no intrinsic of its name and type";
+                    "this intrinsic is not declared, and has no present form of this type";
                 declared
                     .map(Value::from)
                     .ok_or_else(|| error_at(at, message))

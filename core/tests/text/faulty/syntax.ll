@@ -103,6 +103,6 @@ define void @f() {
 !0 = !DISubprogram(name: "f", spFlags: DISPFlagDefinition) ; error: must be `distinct`
 ; ---
 define void @f() {
-  %1 = call i8 @llvm.umax(i8 0, i16 1) ; error: knows no intrinsic
+  %1 = call i8 @llvm.umax(i8 0, i16 1) ; error: no present form
   ret void
 }

@@ -60,7 +60,7 @@ declare cc 40 align 8 dereferenceable_or_null(16) noalias noundef ptr @allocate(
 
 declare preserve_mostcc void @"takes all"(ptr dead_on_unwind sret(%pair) writable, ptr align 4 byval(%0), i8 signext, float nofpclass(nan pinf), ptr captures(none) initializes((0, 4), (8, 12)) "key"="value") #3
 
-define ptx_device void @spelled(ptr noundef %a, ptr noundef nonnull %b) {
+define ptx_device void @spelled(ptr noundef %a, ptr nonnull noundef %b) {
   ret void
 }
 
