@@ -1,7 +1,8 @@
 //! Counts the instructions that each stage takes. `benches/check` compares them with the baseline.
 //!
 //! Callgrind counts one thread, so the pool has only the calling one. What a benchmark is given is
-//! made outside the count, and leaked so that freeing it is not counted either.
+//! made outside the count, and leaked so that freeing it is not counted either. A closure inside a
+//! benchmark function would switch the count off while it runs.
 
 use std::hint::black_box;
 use std::sync::LazyLock;
@@ -70,8 +71,9 @@ fn read(bytes: &[u8]) {
 #[bench::managed(program(inputs::managed, ""))]
 fn verify(program: &mut Program) {
     assert!(sheaf_core::verify::module(&program.module).is_empty());
-    let is_valid = |body| sheaf_core::verify::body(&program.module, body).is_empty();
-    assert!(program.bodies.iter().all(is_valid));
+    for body in program.bodies.iter() {
+        assert!(sheaf_core::verify::body(&program.module, body).is_empty());
+    }
 }
 
 /// Every function as it was before the passes.
