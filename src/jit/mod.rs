@@ -14,7 +14,7 @@ pub use loaded::Loaded;
 use sheaf_core::ir::{Linkage, Module, TlsModel, Visibility};
 
 use crate::compile::compile_with;
-use crate::{CodeModel, Emit, Error, Input, Options, RelocationModel};
+use crate::{CodeModel, Emit, Error, Input, Options, Pipeline, RelocationModel};
 
 type Resolver = dyn Fn(&str) -> Option<*const u8> + Send + Sync;
 
@@ -38,10 +38,13 @@ pub struct Jit {
     tells_debugger: bool,
 }
 
-/// Compiles at `-O2`, for the processor that this runs on.
+/// Runs [`Pipeline::light`] and the optimizing back end, for the processor that this runs on.
 impl Default for Jit {
     fn default() -> Self {
-        let mut options = Options::default();
+        let mut options = Options {
+            pipeline: Pipeline::light(),
+            ..Options::default()
+        };
         options.code.features = crate::target::host_features();
         Self::new(options)
     }

@@ -25,6 +25,14 @@ pub const OPTIMIZE: &[&str] = &[
     "loop-idiom", "sroa", "gvn", "dse", "switch-to-lookup", "sink", "tailcallelim",
 ];
 
+/// In place of `OPTIMIZE` where a program waits for its code: inlining and one round of clean-up.
+#[rustfmt::skip]
+pub const LIGHT: &[&str] = &[
+    "speculate-calls", "lower-expect",
+    "inline", "sroa", "early-cse", "simplifycfg", "function-attrs",
+    "globaldce",
+];
+
 /// The rest of `sheaf compile -O0`, which runs together with code generation.
 pub const LOWER_QUICKLY: &[&str] = &[
     "lower-guard-intrinsic",

@@ -71,13 +71,22 @@ impl std::fmt::Debug for Step {
 impl Pipeline {
     /// The pipeline of `sheaf compile`: inlining and optimization, then guards, polls and safepoints.
     pub fn standard(level: Level) -> Self {
+        match level {
+            Level::Quick => Self::whole(lists::QUICK, lists::LOWER_QUICKLY),
+            Level::Optimize => Self::whole(lists::OPTIMIZE, lists::LOWER),
+        }
+    }
+
+    /// As the standard one, but it only inlines and cleans up once: for a program that waits for
+    /// its code. It does not optimize loops.
+    pub fn light() -> Self {
+        Self::whole(lists::LIGHT, lists::LOWER)
+    }
+
+    fn whole(optimization: &[&str], lowering: &[&str]) -> Self {
         let mut pipeline = Self::default();
         pipeline.steps.extend(resolve(lists::FIRST));
-        pipeline.push_optimization(level);
-        let lowering = match level {
-            Level::Quick => lists::LOWER_QUICKLY,
-            Level::Optimize => lists::LOWER,
-        };
+        pipeline.push_optimization(optimization);
         pipeline.steps.extend(resolve(lowering));
         pipeline.lowering_steps = lowering.len();
         pipeline.makes_safepoints = true;
@@ -123,13 +132,10 @@ impl Pipeline {
         self.steps.insert(0, Step::User(name, Arc::new(run)));
     }
 
-    fn push_optimization(&mut self, level: Level) {
-        self.steps.extend(resolve(match level {
-            Level::Quick => lists::QUICK,
-            Level::Optimize => lists::OPTIMIZE,
-        }));
+    fn push_optimization(&mut self, list: &[&str]) {
+        self.steps.extend(resolve(list));
         self.steps.push(Step::Publish);
-        self.optimizes |= level == Level::Optimize;
+        self.optimizes |= list != lists::QUICK;
     }
 
     /// Whether it leaves the IR as it is.

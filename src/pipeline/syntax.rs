@@ -3,9 +3,7 @@
 //! Every Sheaf pass knows what it runs on, so a group such as `function(...)` only has to end where
 //! it ends: the passes of `cgscc(inline,...)` run before callers see the function.
 
-use sheaf_codegen::Level;
-
-use super::{Pipeline, Step, find, unknown_pass};
+use super::{Pipeline, Step, find, lists, unknown_pass};
 use crate::Error;
 
 /// What a pipeline may hold besides passes, for suggestions.
@@ -104,9 +102,9 @@ fn push(pipeline: &mut Pipeline, name: &str) -> Result<(), Error> {
         // No analysis outlives its pass.
         ("require" | "invalidate", _) => {}
         ("no-op-module" | "no-op-cgscc" | "no-op-function" | "no-op-loop", "") => {}
-        (_, "O0") if PIPELINES.contains(&stem) => pipeline.push_optimization(Level::Quick),
+        (_, "O0") if PIPELINES.contains(&stem) => pipeline.push_optimization(lists::QUICK),
         (_, "O1" | "O2" | "O3" | "Os" | "Oz") if PIPELINES.contains(&stem) => {
-            pipeline.push_optimization(Level::Optimize);
+            pipeline.push_optimization(lists::OPTIMIZE);
         }
         _ if PIPELINES.contains(&stem) || stem == "verify" => return Err(unknown_pass(name)),
         _ => return Err(unknown_pass(stem)),

@@ -8,6 +8,8 @@ mod with_sheaf;
 
 use std::time::{Duration, Instant};
 
+use sheaf::{Jit, Options};
+
 /// Mixes `WORDS` words of memory, the given number of times.
 type Code = unsafe extern "C" fn(*mut i64, i64) -> i64;
 
@@ -82,7 +84,15 @@ fn median(times: impl Iterator<Item = Duration>) -> f64 {
 }
 
 fn main() {
-    let (mut sheaf, mut cranelift) = (with_sheaf::Sheaf::new(), with_cranelift::Cranelift::new());
+    let mut options = Options::default();
+    options.code.features = sheaf::features_of("native").unwrap();
+    compare("The JIT's default pipeline", Jit::default());
+    compare("The whole optimizer", Jit::new(options));
+}
+
+fn compare(title: &str, mut sheaf: Jit) {
+    let mut cranelift = with_cranelift::Cranelift::new();
+    println!("\n{title}");
     println!("         latency in µs                 run time in µs");
     println!("steps    sheaf cranelift  ratio       sheaf cranelift  ratio");
     for (count, rounds) in [(5, 301), (50, 301), (500, 51), (5000, 11)] {

@@ -3,21 +3,13 @@ use sheaf::builder::{FunctionBuilder, ModuleBuilder, Predicate, Signature, Type}
 
 use crate::{Code, Compiler, Operator, Step, VARIABLES};
 
-pub struct Sheaf(Jit);
-
-impl Sheaf {
-    pub fn new() -> Self {
-        Self(Jit::default())
-    }
-}
-
-impl Compiler for Sheaf {
+impl Compiler for Jit {
     fn with_code<T>(&mut self, steps: &[Step], run: impl FnOnce(Code) -> T) -> T {
         let module = ModuleBuilder::new("latency");
         let signature = Signature::new([Type::POINTER, Type::I64], Type::I64);
         let function = module.declare("mix", &signature).unwrap();
         module.define(function, |b| build(b, steps)).unwrap();
-        let loaded = self.0.compile(module).unwrap();
+        let loaded = self.compile(module).unwrap();
         // SAFETY: this is its signature.
         run(unsafe { loaded.function("mix") }.unwrap())
     }
