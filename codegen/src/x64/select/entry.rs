@@ -169,9 +169,9 @@ impl Selector<'_> {
             _ => self.class(passed.ty),
         };
         // A value that nothing changes needs no other slot than the one that it came in.
-        let may_move = self.strategy.is_some() || self.survey.has_statepoints;
-        let is_stable =
-            !self.incoming.is_overwritten && !(may_move && self.type_of(inst.into()) > Type::I64);
+        let is_managed = self.strategy.is_some() || self.survey.has_statepoints;
+        let may_move = is_managed && self.type_of(inst.into()) > Type::I64;
+        let is_stable = !self.incoming.is_overwritten && !may_move;
         match bank == Bank::General && is_stable {
             true => self.floating(Op::Mov.of(bytes.max(4)), Some(slot)),
             false => self.load(bank, bytes, slot),
