@@ -15,14 +15,14 @@ pub const QUICK: &[&str] = &["inline-marked"];
 pub const OPTIMIZE: &[&str] = &[
     "speculate-calls",
     // What the front end wrote, so that the inliner sees real arguments and live calls.
-    "sroa", "lower-expect", "early-cse", "simplifycfg",
+    "sroa", "lower-expect", "simplifycfg",
     "inline", "function-attrs",
     // What inlining brought together. Callers see the result.
     "sroa", "gvn", "simplifycfg", "jump-threading", "simplifycfg", "dce",
     "globaldce",
     // Only the functions that are left.
     "loop-rotate", "licm", "indvars", "loop-unroll", "gvn", "jump-threading", "simplifycfg",
-    "loop-idiom", "sroa", "gvn", "dse", "switch-to-lookup", "sink", "tailcallelim",
+    "loop-idiom", "sroa", "dse", "dce", "switch-to-lookup", "sink", "tailcallelim",
 ];
 
 /// In place of `OPTIMIZE` where a program waits for its code: inlining and one round of clean-up.

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::Nest;
 use crate::checks::{Counter, split_offset};
 use crate::memory::{Aliases, Bulk, accessed};
-use crate::scalar::{depends_only_on_operands, may_call_library};
+use crate::scalar::{combine, depends_only_on_operands, may_call_library};
 use crate::{Context, edit, fold};
 
 const MAX_INSTS: usize = 24;
@@ -36,7 +36,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
         }
     }
     if is_changed {
-        edit::remove_unreachable(body);
+        combine::values(context, body);
     }
 }
 

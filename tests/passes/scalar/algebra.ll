@@ -47,3 +47,13 @@ define i32 @rotation(i32 %x) {
   %both = or i32 %up, %down
   ret i32 %both
 }
+
+; The step of a binary search over ranges needs only its lower bound.
+define i1 @implied_arm(i32 %low, i32 %high, i32 %key) {
+  %from = icmp ule i32 %low, %key
+  %until = icmp ule i32 %key, %high
+  %inside = select i1 %from, i1 %until, i1 false
+  %before = icmp ugt i32 %low, %key
+  %left = select i1 %inside, i1 false, i1 %before
+  ret i1 %left
+}

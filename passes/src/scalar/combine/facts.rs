@@ -35,6 +35,11 @@ fn orders(predicate: Predicate) -> Orders {
     }
 }
 
+/// Whether the order is one of `wanted`, if that is the same for all that are `possible`.
+fn settles(possible: Orders, wanted: Orders) -> Option<bool> {
+    (possible & wanted == 0 || possible & !wanted == 0).then_some(possible & wanted != 0)
+}
+
 enum Undo {
     Known(Inst, Known),
     Orders((Value, Value), Orders),
@@ -326,7 +331,37 @@ impl Combiner<'_> {
                 possible &= EQUAL | LESS | GREATER;
             }
         }
-        (possible & wanted == 0 || possible & !wanted == 0).then_some(possible & wanted != 0)
+        settles(possible, wanted)
+    }
+
+    /// What the comparison `query` gives where `condition` has the given outcome, if that or a part
+    /// of it compares the same two values. So `query` is then no more poison than `condition` is.
+    pub(super) fn implied(
+        &self,
+        condition: Value,
+        holds: bool,
+        query: Value,
+        depth: u32,
+    ) -> Option<bool> {
+        let inst = condition.as_inst()?;
+        let joined = match (self.body.opcode(inst), self.body.operands(inst), holds) {
+            (Opcode::And, &[left, right], true)
+            | (Opcode::Or, &[left, right], false)
+            | (Opcode::Select, &[left, right, Value::FALSE], true)
+            | (Opcode::Select, &[left, Value::TRUE, right], false) => [left, right],
+            _ => {
+                let ((known, left, right), (asked, first, second)) =
+                    (self.compared(condition)?, self.compared(query)?);
+                let (pair, possible) =
+                    oriented(if holds { known } else { known.inverse() }, left, right);
+                let (other, wanted) = oriented(asked, first, second);
+                return settles(possible, wanted)
+                    .filter(|_| pair == other && self.flags_of(query).is_empty());
+            }
+        };
+        joined
+            .into_iter()
+            .find_map(|part| self.implied(part, holds, query, depth.checked_sub(1)?))
     }
 
     /// Notes that from here on the `i1` `condition` has the given outcome.

@@ -66,6 +66,17 @@ impl Combiner<'_> {
         }
         let ty = self.body.ty(inst);
         self.width(ty)?;
+        for (holds, arm, other) in [(true, if_true, if_false), (false, if_false, if_true)] {
+            let outcome = |value| {
+                self.implied(condition, holds, value, 2)
+                    .map(Value::from_bool)
+            };
+            if outcome(other) == Some(arm) {
+                return Some(other);
+            } else if let Some(constant) = outcome(arm) {
+                return self.set_operand(inst, if holds { 1 } else { 2 }, constant);
+            }
+        }
         // Where the two are equal it does not matter which is taken.
         if let Some((predicate @ (Predicate::Eq | Predicate::Ne), left, right)) =
             self.compared(condition)
