@@ -25,10 +25,12 @@ pub(crate) fn may_optimize(module: &Module, body: &Body) -> bool {
             && body.is_placed(inst)
             && module.intrinsic(body, inst) == Some(Intrinsic::Statepoint)
     };
-    !module.function_has(function, AttributeKind::OptNone)
-        && !module.function_has(function, AttributeKind::Naked)
-        && !body.tracks_references
-        && !(module.function(function).gc.is_some() && body.type_column().iter().any(is_statepoint))
+    let is_exempt = [AttributeKind::OptNone, AttributeKind::Naked]
+        .into_iter()
+        .any(|it| module.function_has(function, it));
+    let has_safepoints = body.tracks_references
+        || module.function(function).gc.is_some() && body.type_column().iter().any(is_statepoint);
+    !is_exempt && !has_safepoints
 }
 
 /// Whether the instruction gives the same result wherever its operands are the same. It may trap.
