@@ -1,17 +1,25 @@
 //! The control flow graph, and its depth-first orders.
 
 use crate::ir::{Block, Body};
-use crate::store::{Column, Groups, Handle};
+use crate::store::{Column, Handle, Span};
 
 /// The edges between blocks. Two blocks are listed once for each edge between them.
 #[derive(Debug)]
 pub struct Cfg {
-    successors: Groups<Block, Block>,
-    predecessors: Groups<Block, Block>,
+    nodes: Column<Block, Node>,
+    /// All lists of successors, then all lists of predecessors.
+    pool: Vec<Block>,
     order: Vec<Block>,
-    ranks: Column<Block, u32>,
     /// The reachable blocks as the search found them, each with its parent's place in this list.
     pub(super) preorder: Vec<(Block, u32)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Node {
+    successors: Span,
+    predecessors: Span,
+    /// During the search, how many successors are left to look at.
+    rank: u32,
 }
 
 const UNREACHED: u32 = u32::MAX;
@@ -29,50 +37,81 @@ impl Cfg {
         entry: Block,
         successors_of: impl Fn(Block) -> I,
     ) -> Self {
-        let mut successors = Groups::with_capacity(bound, 2 * bound);
-        let mut edges = Vec::with_capacity(2 * bound);
+        let unreached = Node {
+            successors: Span::default(),
+            predecessors: Span::default(),
+            rank: UNREACHED,
+        };
+        let mut cfg = Self {
+            nodes: Column::filled(bound, unreached),
+            pool: Vec::with_capacity(4 * bound),
+            order: Vec::with_capacity(bound),
+            preorder: Vec::with_capacity(bound),
+        };
         for block in (0..bound).map(Block::new) {
-            successors.push(successors_of(block).inspect(|&target| edges.push((target, block))));
+            let start = cfg.pool.len();
+            for target in successors_of(block) {
+                cfg.pool.push(target);
+                cfg.nodes[target].predecessors.start += 1;
+            }
+            cfg.nodes[block].successors = Span::new(start..cfg.pool.len());
         }
-        let predecessors = Groups::from_pairs(bound, &edges);
+        cfg.list_predecessors(entry);
+        cfg.search(entry);
+        cfg
+    }
 
-        let mut ranks = Column::filled(bound, UNREACHED);
-        let (mut order, mut preorder) = (Vec::with_capacity(bound), Vec::with_capacity(bound));
-        let mut stack = Vec::with_capacity(bound);
-        ranks[entry] = 0;
-        preorder.push((entry, 0));
-        stack.push((entry, 0, successors[entry].iter()));
-        while let Some((block, number, rest)) = stack.last_mut() {
-            // The last successor is searched first, so the first comes first in the order.
-            match rest.rfind(|&&next| ranks[next] == UNREACHED) {
-                Some(&next) => {
-                    ranks[next] = 0;
-                    preorder.push((next, *number));
-                    stack.push((next, preorder.len() as u32 - 1, successors[next].iter()));
-                }
-                None => {
-                    order.push(*block);
-                    stack.pop();
-                }
+    /// Each list's start holds its length on entry.
+    fn list_predecessors(&mut self, filler: Block) {
+        let mut next = self.pool.len() as u32;
+        for node in self.nodes.values_mut() {
+            next += std::mem::replace(&mut node.predecessors.start, next);
+        }
+        self.pool.resize(next as usize, filler);
+        for block in self.nodes.keys() {
+            for index in self.nodes[block].successors.range() {
+                let list = &mut self.nodes[self.pool[index]].predecessors;
+                self.pool[list.range().end] = block;
+                list.len += 1;
             }
         }
-        order.reverse();
-        for (rank, &block) in order.iter().enumerate() {
-            ranks[block] = rank as u32;
+    }
+
+    /// Searches the last successor first, so that the first comes first in the order.
+    fn search(&mut self, entry: Block) {
+        let (mut block, mut number) = (entry, 0);
+        self.nodes[entry].rank = self.nodes[entry].successors.len;
+        self.preorder.push((entry, 0));
+        loop {
+            let node = &mut self.nodes[block];
+            if node.rank > 0 {
+                node.rank -= 1;
+                let next = self.pool[(node.successors.start + node.rank) as usize];
+                let node = &mut self.nodes[next];
+                if node.rank == UNREACHED {
+                    node.rank = node.successors.len;
+                    self.preorder.push((next, number as u32));
+                    (block, number) = (next, self.preorder.len() - 1);
+                }
+                continue;
+            }
+            self.order.push(block);
+            if number == 0 {
+                break;
+            }
+            number = self.preorder[number].1 as usize;
+            block = self.preorder[number].0;
         }
-        Self {
-            successors,
-            predecessors,
-            order,
-            ranks,
-            preorder,
+        self.order.reverse();
+        for (rank, &block) in self.order.iter().enumerate() {
+            self.nodes[block].rank = rank as u32;
         }
     }
 
     /// One more than the largest block index.
     #[inline]
     pub fn bound(&self) -> usize {
-        self.ranks.len()
+        self.nodes.len()
     }
 
     #[inline]
@@ -82,13 +121,13 @@ impl Cfg {
 
     #[inline]
     pub fn successors(&self, block: Block) -> &[Block] {
-        &self.successors[block]
+        &self.pool[self.nodes[block].successors.range()]
     }
 
     /// In ascending order of handle, unreachable ones included.
     #[inline]
     pub fn predecessors(&self, block: Block) -> &[Block] {
-        &self.predecessors[block]
+        &self.pool[self.nodes[block].predecessors.range()]
     }
 
     /// The reachable blocks in reverse postorder: each comes after its dominators.
@@ -100,7 +139,7 @@ impl Cfg {
     /// The block's place in `order`, or `u32::MAX` if it is unreachable.
     #[inline]
     pub fn rank(&self, block: Block) -> u32 {
-        self.ranks[block]
+        self.nodes[block].rank
     }
 
     /// Whether control can come back to any block.
@@ -113,6 +152,6 @@ impl Cfg {
 
     #[inline]
     pub fn is_reachable(&self, block: Block) -> bool {
-        self.ranks[block] != UNREACHED
+        self.nodes[block].rank != UNREACHED
     }
 }

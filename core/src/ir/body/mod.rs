@@ -433,27 +433,28 @@ impl Body {
         if self.replacements.is_empty() {
             return;
         }
-        for inst in self.insts.opcodes.keys() {
-            if self.is_placed(inst) {
-                self.resolve_operands(inst);
-                self.bases
-                    .set(inst, self.base(inst).map(|base| self.resolve(base)));
-            }
-        }
         self.sweep_debug_records();
-        self.replacements.clear();
+        let bases: Vec<_> = self.bases.iter().collect();
+        for (inst, base) in bases {
+            self.bases.set(inst, base.map(|base| self.resolve(base)));
+        }
 
         let mut mint = std::mem::take(&mut self.insts.mint);
         mint.retain(|inst| {
             let is_live = self.is_live(inst);
-            if !is_live {
-                self.rewrite(inst, Opcode::Placeholder, Type::VOID, &[]);
+            if is_live {
+                self.resolve_operands(inst);
+            } else {
+                self.insts.opcodes[inst] = Opcode::Placeholder;
+                self.insts.types[inst] = Type::VOID;
+                self.insts.operands[inst].len = 0;
                 self.bases.set(inst, None);
                 self.annotations.forget_inst(inst);
             }
             is_live
         });
         self.insts.mint = mint;
+        self.replacements.clear();
 
         let mut mint = std::mem::take(&mut self.blocks.mint);
         mint.retain(|block| {
