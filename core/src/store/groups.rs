@@ -62,13 +62,6 @@ impl<K, V> Default for Groups<K, V> {
 }
 
 impl<K: Handle, V: Copy> Groups<K, V> {
-    pub fn with_capacity(groups: usize, entries: usize) -> Self {
-        Self {
-            spans: Vec::with_capacity(groups).into(),
-            pool: Vec::with_capacity(entries),
-        }
-    }
-
     /// Sorts `pairs` into `len` groups by counting. Each group keeps the order of its pairs.
     pub fn from_pairs(len: usize, pairs: &[(K, V)]) -> Self {
         let mut spans = Column::filled(len, Span::default());
@@ -86,22 +79,6 @@ impl<K: Handle, V: Copy> Groups<K, V> {
             span.len += 1;
         }
         Self { spans, pool }
-    }
-
-    /// Adds the group of the next handle.
-    #[inline]
-    pub fn push(&mut self, items: impl IntoIterator<Item = V>) -> K {
-        self.spans.push(Span::append(&mut self.pool, items))
-    }
-
-    /// Where the group lies among all entries, for tables that run parallel to them.
-    #[inline]
-    pub fn span(&self, key: K) -> Span {
-        self.spans[key]
-    }
-
-    pub fn entry_count(&self) -> usize {
-        self.pool.len()
     }
 
     pub fn len(&self) -> usize {

@@ -12,6 +12,14 @@ use crate::regalloc::liveness::Live;
 
 /// Values with less heat than this are taken not to be used in a loop.
 const IDLE: f32 = 0.12;
+/// An edge with less than this share of the arrivals is cold.
+const COLD_SHARE: f32 = 0.002;
+/// How much the count of edges weighs in a vote, where their frequency weighs one.
+const SIZE_WEIGHT: f32 = 0.7;
+/// A load on an edge may need a jump, so it is worth only this part of one saved later.
+const EDGE_DISCOUNT: f32 = 0.3;
+/// With fewer calls than this in each round, a loop saves and restores registers around them.
+const RARE_CALLS: f32 = 0.02;
 /// Registers left for a loop's own values, at the least, when its header has more than fit.
 const WORKING_ROOM: u32 = 2;
 /// Registers that a header may fill, however many the loop's own values need.
@@ -103,9 +111,9 @@ impl Walk<'_, '_> {
         let walked =
             incoming.partition_point(|&(from, _)| flow.loops.rank(from) < flow.loops.rank(block));
         // A move on an edge takes room as well as time, so even rare edges have a say. Cold ones do not.
-        let least = 0.7 * self.frequency / walked as f32;
+        let least = SIZE_WEIGHT * self.frequency / walked as f32;
         let weight = |from, edge| match flow.edge_frequency(from, edge) {
-            frequency if frequency < 0.002 * self.frequency => frequency,
+            frequency if frequency < COLD_SHARE * self.frequency => frequency,
             frequency => frequency + least,
         };
         let total: f32 = incoming[..walked]
@@ -143,12 +151,16 @@ impl Walk<'_, '_> {
             candidate.allowed = shelter.map_or(self.bank_of(live.value), Into::into);
             candidate.priority =
                 present + live.heat.min(1.0) + if shelter.is_some() { 2.0 } else { 0.0 };
+            // A parameter in memory costs a store wherever its argument is present. Dropping any other
+            // value costs a store if it is dirty, and its shelter would stand empty.
             match (candidate.is_parameter, shelter) {
                 (true, Some(_)) => true,
                 (true, None) => 2.0 * present + live.urgency >= 0.8,
-                (false, Some(_)) => absent < 0.3 * live.heat.min(1.0) + 0.1,
+                (false, Some(_)) => absent < EDGE_DISCOUNT * live.heat.min(1.0) + 0.1,
                 (false, None) => {
-                    absent < 0.3 * live.urgency + if candidate.is_dirty { 0.05 } else { 0.001 }
+                    absent
+                        < EDGE_DISCOUNT * live.urgency
+                            + if candidate.is_dirty { 0.05 } else { 0.001 }
                 }
             }
         });
@@ -208,21 +220,16 @@ impl Walk<'_, '_> {
             let shelter = self.shelter(live.value);
             let is_staying = present > 0.5 && (is_parameter || calls == 0.0 || shelter.is_some());
             let is_admitted = match shelter {
-                None if calls >= 0.02 => {
+                None if calls >= RARE_CALLS => {
                     live.urgency > if is_parameter { calls.min(0.4) } else { calls }
                 }
                 // What is idle may stay, unless a rare call would have to save and restore it.
                 _ => live.heat >= IDLE || is_staying,
             };
-            candidate.allowed = match shelter {
-                Some(shelter) if calls > 0.0 || vote == Some(shelter) => shelter.into(),
+            candidate.allowed = match (shelter, value_facts.kin) {
+                (Some(shelter), _) if calls > 0.0 || vote == Some(shelter) => shelter.into(),
                 // What comes round the loop arrives in its own shelter.
-                None if is_parameter && facts.calls_often() && value_facts.kin.is_some() => {
-                    value_facts
-                        .kin
-                        .into_iter()
-                        .fold(RegisterSet::EMPTY, RegisterSet::with)
-                }
+                (None, Some(kin)) if is_parameter && facts.calls_often() => kin.into(),
                 _ => self.bank_of(live.value) - sheltering,
             };
             if !is_admitted {
