@@ -86,13 +86,13 @@ pub struct Fields {
     pub place: Place,
 }
 
-/// An instruction's bytes while they are put together, so that the text grows once.
-struct Bytes {
-    bytes: [u8; 32],
+/// Room at the end of the text for one instruction, so that no write needs a bounds check.
+struct Bytes<'a> {
+    bytes: &'a mut [u8; 32],
     len: usize,
 }
 
-impl Bytes {
+impl Bytes<'_> {
     #[inline(always)]
     fn push(&mut self, byte: u8) {
         self.push_if(true, byte);
@@ -116,8 +116,10 @@ impl Bytes {
 pub fn encode(text: &mut Vec<u8>, instruction: &Instruction, fields: Fields, has_avx: bool) -> u32 {
     let row = instruction.op.encoding();
     let size = instruction.size;
+    let start = text.len();
+    text.extend_from_slice(&[0; 32]);
     let mut out = Bytes {
-        bytes: [0; 32],
+        bytes: text.last_chunk_mut().expect("just added"),
         len: 0,
     };
     let register = row.digit.unwrap_or(fields.register);
@@ -188,13 +190,12 @@ pub fn encode(text: &mut Vec<u8>, instruction: &Instruction, fields: Fields, has
     }
     out.push_number(instruction.immediate, immediate_bytes.into());
 
-    // A copy of fixed length is one move.
-    let end = text.len() + out.len;
-    text.extend_from_slice(&out.bytes[..16]);
+    let end = start + out.len;
     text.truncate(end);
     immediate_bytes.into()
 }
 
+#[inline(always)]
 fn push_vex(out: &mut Bytes, row: &Encoding, rex: u8, extra: u8, is_long: bool) {
     let prefix = match row.prefix {
         0x66 => 1,

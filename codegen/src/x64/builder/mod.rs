@@ -111,6 +111,9 @@ impl Builder {
             ..Self::default()
         };
         builder.values.reserve(2 * size + 8);
+        builder.edges.reserve(size / 3);
+        builder.parameters.reserve(size / 3);
+        builder.value_lists.reserve(size / 3);
         builder
     }
 
@@ -410,6 +413,23 @@ impl Builder {
     #[inline]
     pub fn alias(&mut self, name: VReg, value: VReg) {
         self.emit(Op::Alias.of(0), &[defined(name), used(value)], None, &[]);
+    }
+
+    /// As `alias`, for a value that the caller will not mention again. If the last instruction has just
+    /// defined it, that simply defines `name` instead.
+    #[inline]
+    pub fn rename(&mut self, name: VReg, value: VReg) {
+        let last = self.staged.last().filter(|_| !self.is_run_empty());
+        let first = last.and_then(|last| self.operands[last.operands.range()].first_mut());
+        match first.filter(|it| {
+            it.value == value && !it.is_use() && value.index() + 1 == self.values.len()
+        }) {
+            Some(definition) => {
+                definition.value = name;
+                self.values[name].bytes = self.values[name].bytes.max(self.values[value].bytes);
+            }
+            None => self.alias(name, value),
+        }
     }
 
     /// The low `bytes` of `input` in a 64-bit value.

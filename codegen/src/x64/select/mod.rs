@@ -177,8 +177,10 @@ impl<'a> Selector<'a> {
             }
             if self.notes[inst].name.is_some() || self.notes[inst].is_required {
                 self.start(inst);
-                if let Some(result) = self.instruction(inst, opcode)? {
-                    self.define(inst, result);
+                if let Some(result) = self.instruction(inst, opcode)?
+                    && let Some(name) = self.notes[inst].name
+                {
+                    self.builder.rename(name, result);
                 }
             }
         }

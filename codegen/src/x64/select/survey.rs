@@ -183,15 +183,19 @@ impl Selector<'_> {
         }
         match module.intrinsic(body, call) {
             None => {
-                let lists = module.call_attributes(body, call);
-                let has = |kind| {
-                    lists
-                        .iter()
-                        .any(|&it| module.attributes.function_has(it, kind))
-                };
-                self.survey.returns_twice |= has(AttributeKind::ReturnsTwice);
-                self.plan.keeps_calls_apart |= has(AttributeKind::NoMerge);
-                self.block_notes[block].is_cold |= has(AttributeKind::Cold);
+                use AttributeKind::{Cold, NoMerge, ReturnsTwice};
+                let attributes = &module.attributes;
+                for list in module.call_attributes(body, call) {
+                    let set = attributes[list].function;
+                    if attributes
+                        .first_of(set, [Cold, NoMerge, ReturnsTwice])
+                        .is_some()
+                    {
+                        self.survey.returns_twice |= attributes.has(set, ReturnsTwice);
+                        self.plan.keeps_calls_apart |= attributes.has(set, NoMerge);
+                        self.block_notes[block].is_cold |= attributes.has(set, Cold);
+                    }
+                }
                 true
             }
             Some(intrinsic @ (Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd)) => {
