@@ -301,8 +301,8 @@ class Case:
             value = self.emit(f"select {source.of(1)} {fits}, {source} {value}, {source} zeroinitializer")
         elif ty.is_float and not source.is_float:
             name = rng.choice(["sitofp", "uitofp"])
-            # LLVM rounds twice on the way to these, and does not overflow from very wide integers.
-            if ty.scalar == "bfloat" and source.bits > 24 or source.bits > 128 and ty.bits < 64:
+            # LLVM rounds twice on the way to bfloat, and is only reliable to double past 128 bits.
+            if ty.scalar == "bfloat" and source.bits > 24 or source.bits > 128:
                 ty = ty.of("double")
         elif ty.bits == source.bits:
             return self.result(source, value)
@@ -357,8 +357,8 @@ class Case:
                    if source.total % Type(it).bits == 0 and source.total // Type(it).bits <= 128]
         options = [Type(it, source.total // Type(it).bits) for it in scalars] + [Type(f"i{source.total}")]
         options += [Type(it) for it in ("half", "bfloat", "fp128") if FLOATS[it] == source.total]
-        # LLVM spreads the bits of a last, partial byte wrongly.
-        ty = self.rng.choice([it for it in options if it.bits > 1 or it.total < 8 or it.total % 8 == 0])
+        # LLVM spreads bits wrongly over some numbers of lanes that are no power of two.
+        ty = self.rng.choice([it for it in options if it.bits > 1 or it.total < 8 or it.total.bit_count() == 1])
         value = self.value(source)
         value = self.without_nan(source, value) if source.is_float else value
         self.result(ty, self.emit(f"bitcast {source} {value} to {ty}"))
