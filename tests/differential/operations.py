@@ -131,8 +131,8 @@ class Case:
         """Perhaps sends the value through memory, a phi, or a function of the other compiler."""
         choice, label = self.rng.random(), f"b{len(self.lines)}"
         if choice < 0.06:
-            self.lines.append(f"  store volatile {ty} {value}, ptr %slot")
-            return self.emit(f"load volatile {ty}, ptr %slot")
+            self.lines.append(f"  store volatile {ty} {value}, ptr %slot, align 16")
+            return self.emit(f"load volatile {ty}, ptr %slot, align 16")
         if choice < 0.12:
             self.lines.append(f"  br label %{label}\n{label}:")
             return_edge = f"  br i1 %always, label %{label}.on, label %{label}.off"
