@@ -25,6 +25,8 @@ struct Site {
 struct Scope {
     /// They are strictly below this block, which assigns the variable and is above all that do.
     top: Option<Block>,
+    /// Of the first read, and of the last that it holds.
+    first_rank: u32,
     last_rank: u32,
 }
 
@@ -145,12 +147,14 @@ impl<'a> SsaBuilder<'a> {
         };
         let old = self.scope.unwrap_or_else(|| Scope {
             top: first.filter(is_above_all),
+            first_rank: rank,
             last_rank: 0,
         });
-        let length = rank.saturating_sub(first.map_or(0, |it| self.cfg.rank(it)));
+        let length = rank.saturating_sub(old.first_rank);
         Some(Scope {
             top: old.top.filter(|_| self.is_below(old.top, reader)),
             last_rank: old.last_rank.max(rank + length + 16),
+            ..old
         })
     }
 
