@@ -157,6 +157,13 @@ impl Display for Error {
             let separator = if index == 0 { "" } else { "\n" };
             write!(out, "{separator}{diagnostic}")?;
         }
+        if self.is_internal() {
+            out.write_str(
+                "\nnote: to shrink the module for a report, put this run's command and flags in \
+                 place of `compile` in:\n  \
+                 sheaf reduce --test 'sheaf compile \"$1\" -o /dev/null; test $? = 70' FILE",
+            )?;
+        }
         Ok(())
     }
 }

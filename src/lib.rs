@@ -21,6 +21,7 @@ mod jit;
 mod options;
 mod pipeline;
 mod profile;
+mod reduce;
 mod target;
 
 pub use batch::{Compiled, compile_batch};
@@ -32,6 +33,7 @@ pub use jit::{Jit, Loaded};
 pub use options::{Emit, Options};
 pub use pipeline::Pipeline;
 pub use profile::Profile;
+pub use reduce::reduce;
 pub use sheaf_codegen::{
     CodeModel, Features, FramePointer, Level, Options as CodeOptions, RelocationModel,
     StackMapFormats,

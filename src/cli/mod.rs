@@ -7,6 +7,7 @@ mod llc;
 mod opt;
 mod pass_flags;
 mod progress;
+mod reduce;
 mod run;
 mod session;
 mod stackmaps;
@@ -65,6 +66,7 @@ commands! {
     verify "Checks modules and reports every fault",
     opt "Runs passes from IR to IR, as LLVM's opt does",
     llc "Generates code, as LLVM's llc does",
+    reduce "Shrinks a module for as long as a test of it succeeds",
     stackmaps "Prints the stack maps of an object, executable or shared library",
 }
 

@@ -10,7 +10,7 @@ use sheaf::{Error, Input, Options, Profile};
 
 use super::Status;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Work")]
 pub struct SessionFlags {
     /// The number of threads [default: one for each core, or as many as make can spare]
@@ -28,6 +28,14 @@ pub struct SessionFlags {
 }
 
 impl SessionFlags {
+    /// For a command that runs no passes, and so has nothing to report.
+    pub fn with_jobs(jobs: Option<u16>) -> Self {
+        Self {
+            jobs,
+            ..Self::default()
+        }
+    }
+
     /// Runs `work` on `inputs` with threads to suit them, and then writes the reports.
     pub fn run<T>(
         self,

@@ -353,11 +353,31 @@ fn run_treats_a_module_as_a_program() {
 #[test]
 fn the_manual_names_every_flag() {
     let manual = fs::read_to_string(crate::harness::root().join("docs/commands.md")).unwrap();
-    for command in ["compile", "run", "verify", "opt", "llc"] {
+    for command in ["compile", "run", "verify", "opt", "llc", "reduce"] {
         let help = succeed(sheaf(command).arg("-h")).unwrap().text();
         let words = help.split(|it: char| !it.is_alphanumeric() && it != '-');
         for flag in words.filter(|word| word.starts_with("--")) {
             assert!(manual.contains(&flag[1..]), "{flag} of {command}");
         }
     }
+}
+
+#[test]
+fn reduce_keeps_what_a_command_looks_for() {
+    let text = format!("{MAIN}@wanted = global i8 1\n");
+    let folder = Folder::with(&[("it's $a.ll", &text)]);
+    let reduce = |flags: &str, test: &str, status| {
+        let mut command = sheaf(flags);
+        folder.run(command.args(["it's $a.ll", "--test", test]), status)
+    };
+    let refusal = reduce("reduce", "false", 1).stderr;
+    assert!(refusal.contains("must succeed on the whole module"));
+    assert!(!folder.path("it's $a.reduced.ll").exists());
+
+    let expected = "@wanted = external global i8\n";
+    reduce("reduce", "grep -q wanted", 0);
+    assert_eq!(folder.read("it's $a.reduced.ll"), expected.as_bytes());
+    let piped = reduce("reduce -j3 -o -", "cat \"$1\" | grep wanted", 0);
+    assert_eq!(piped.text(), expected);
+    assert_eq!(folder.read("it's $a.ll"), text.as_bytes());
 }

@@ -59,6 +59,7 @@ fn a_faulty_pass_fails_one_module_and_is_named() {
         panic!("{errors:?}")
     };
     assert!(panicked.is_internal() && spoiled.is_internal());
+    assert!(panicked.to_string().contains("sheaf reduce --test"));
     assert!(
         panicked
             .to_string()

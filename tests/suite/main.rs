@@ -8,4 +8,5 @@ mod jit;
 mod library;
 mod manual;
 mod objects;
+mod reduce;
 mod selection;
