@@ -63,6 +63,6 @@ fn only_what_the_test_needs_is_left_at_any_thread_count() {
 #[test]
 fn debug_information_goes() {
     let input = Input::file(root().join("core/tests/text/valid/debug-info.ll"));
-    let reduced = reduce(input, "alloca", 2);
+    let reduced = reduce(input, "alloca i32", 2);
     assert!(!reduced.contains('!'), "{reduced}");
 }
