@@ -145,6 +145,22 @@ impl Module {
             .intrinsic
     }
 
+    /// The member of a `!tbaa` type that holds `offset`, and the offset within that member.
+    /// A type is a name, then pairs of a member and its offset. A scalar's one member is its parent.
+    pub fn tbaa_member(&self, ty: Metadata, offset: u64) -> Option<(Metadata, u64)> {
+        let number = |node: Option<Metadata>| self.as_unsigned(self.metadata.as_constant(node?)?);
+        match self.metadata.members(ty).get(1..)? {
+            &[parent] => Some((parent?, offset)),
+            fields => {
+                let (fields, _) = fields.as_chunks();
+                let starts_before = |&[_, start]: &[_; 2]| number(start) <= Some(offset);
+                let [member, start] =
+                    fields[fields.partition_point(starts_before).checked_sub(1)?];
+                Some((member?, offset.checked_sub(number(start)?)?))
+            }
+        }
+    }
+
     /// The `!prof` weights of a terminator or `select`, in the order of its successors.
     pub fn branch_weights(&self, body: &Body, inst: Inst) -> Option<impl Iterator<Item = u64>> {
         let (&tag, weights) = self

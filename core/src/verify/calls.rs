@@ -367,7 +367,7 @@ impl Verifier<'_> {
             "a `callbr` cannot unwind"
         );
         let (mut results, mut arguments, mut labels, mut stage) = (0, 0, 0, 0);
-        let mut outputs = 0;
+        let mut tied: Vec<bool> = Vec::new();
         for operand in assembly.operands() {
             let order = match operand.first() {
                 Some(b'=') => 0,
@@ -380,16 +380,25 @@ impl Verifier<'_> {
                 "constraints must list outputs, then inputs, then clobbers"
             );
             stage = order;
-            let count = |mark| operand.iter().filter(|&&byte| byte == mark).count();
-            let is_closed = count(b'{') == count(b'}');
-            let tie = str::from_utf8(operand)
-                .ok()
-                .and_then(|it| it.parse::<usize>().ok());
-            require!(
-                is_closed && tie.is_none_or(|output| output < outputs),
-                "a constraint has an open `{{`, or is tied to no output"
-            );
-            outputs += usize::from(order == 0);
+            let ties = super::constraints::ties(operand).ok_or_else(|| {
+                format!(
+                    "`{}` is not a well-formed constraint",
+                    operand.escape_ascii()
+                )
+            })?;
+            for output in ties {
+                let is_tied = tied
+                    .get_mut(output)
+                    .ok_or("a constraint is tied to no output")?;
+                // Of several alternatives, only one will hold.
+                if !operand.contains(&b'|') {
+                    require!(!*is_tied, "two constraints are tied to output {output}");
+                    *is_tied = true;
+                }
+            }
+            if order == 0 {
+                tied.push(false);
+            }
             if operand[0] == b'!' {
                 labels += 1;
             } else if order == 0 && !InlineAssembly::is_indirect(operand) {

@@ -32,7 +32,8 @@ impl Verifier<'_> {
                 matches!(
                     opcode,
                     Load | Store | Call | Invoke | VaArg | AtomicRmw | CmpXchg
-                ) && is_access_tag(module, members())
+                ) && (self.sound_tags.contains(&node)
+                    || is_access_tag(module, members()) && self.sound_tags.insert(node))
             }
             Name::NOALIAS | Name::ALIAS_SCOPE => return self.check_alias_scopes(node),
             Name::PROF => return self.check_profile(inst, members()),
@@ -263,9 +264,45 @@ fn is_access_tag(module: &Module, members: &[Option<Metadata>]) -> bool {
                 && is_type(access)
                 && (1..=3).contains(&numbers.len())
                 && numbers.iter().all(is_number)
+                && leads_to_access(module, base, numbers[0], access) != Some(false)
         }
         _ => false,
     }
+}
+
+/// Whether `base` holds a scalar `access` at `offset`, or `None` for types that the passes ignore too.
+fn leads_to_access(
+    module: &Module,
+    base: Metadata,
+    offset: Option<Metadata>,
+    access: Metadata,
+) -> Option<bool> {
+    // Types may be cyclic.
+    const MAX_DEPTH: usize = 64;
+    // Nodes are not made unique, so names are compared.
+    let name = |ty| {
+        module
+            .metadata
+            .as_string((*module.metadata.members(ty).first()?)?)
+    };
+    let (mut ty, mut offset) = (base, module.as_unsigned(constant(module, offset)?)?);
+    for _ in 0..MAX_DEPTH {
+        if name(ty)? == name(access)? && offset == 0 {
+            let parent = |&ty: &Metadata| Some(module.tbaa_member(ty, 0)?.0);
+            let ancestors = std::iter::successors(Some(access), parent);
+            let is_scalar = |ty| match *module.metadata.members(ty) {
+                [] | [_] | [_, _] => true,
+                [_, _, start] => constant(module, start).is_some_and(|it| module.is_zero(it)),
+                _ => false,
+            };
+            return Some(ancestors.take(MAX_DEPTH).all(is_scalar));
+        }
+        let Some(inner) = module.tbaa_member(ty, offset) else {
+            return Some(false);
+        };
+        (ty, offset) = inner;
+    }
+    None
 }
 
 pub fn check_global_attachments(module: &Module, info: &GlobalInfo) -> Rule {

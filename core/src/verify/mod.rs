@@ -6,6 +6,7 @@
 mod attributes;
 mod calls;
 mod constants;
+mod constraints;
 mod flow;
 mod globals;
 mod instructions;
@@ -99,6 +100,7 @@ struct Verifier<'a> {
     has_swift_error_slot: bool,
     last_location: Option<Metadata>,
     sound_scopes: FxHashSet<Metadata>,
+    sound_tags: FxHashSet<Metadata>,
     sound_nodes: metadata::SoundNodes,
     walk_count: u32,
 }
@@ -118,6 +120,7 @@ impl<'a> Verifier<'a> {
             has_escape: false,
             has_swift_error_slot: false,
             last_location: None,
+            sound_tags: FxHashSet::default(),
             sound_scopes: FxHashSet::default(),
             sound_nodes: Default::default(),
             walk_count: 0,

@@ -63,17 +63,10 @@ fn walk(module: &Module, from: Tag, to: Tag) -> Option<Walk> {
             // Nodes are not made unique, so this may be the same type written twice.
             return None;
         }
-        (ty, offset) = match metadata.members(ty)[1..] {
-            [] => return Some(Walk::Root(ty)),
-            [parent] => (parent?, offset),
-            ref fields => {
-                let (fields, _) = fields.as_chunks();
-                let starts_before = |&[_, start]: &[_; 2]| number(module, start) <= Some(offset);
-                let [member, start] =
-                    fields[fields.partition_point(starts_before).checked_sub(1)?];
-                (member?, offset.checked_sub(number(module, start)?)?)
-            }
-        };
+        if metadata.members(ty).len() == 1 {
+            return Some(Walk::Root(ty));
+        }
+        (ty, offset) = module.tbaa_member(ty, offset)?;
     }
     None
 }

@@ -11,6 +11,12 @@ define void @calls(ptr %p, i1 %c) {
   %2 = call i32 @llvm.umax.i32(i32 0) ; error: wrong type
   call void @llvm.lifetime.start.p0(ptr %p) ; error: needs an `alloca`
   call void asm "", "=r"() ; error: 1 outputs
+  call void asm "", "~r"() ; error: not a well-formed constraint
+  call void asm "", "&r"(i32 0) ; error: not a well-formed constraint
+  call void asm "", "^Y"(i32 0) ; error: not a well-formed constraint
+  call void asm "", "r10"(i32 0) ; error: tied to no output
+  %bare = call i32 asm "", "="() ; error: not a well-formed constraint
+  %twice = call i32 asm "", "=r,0,0"(i32 0, i32 1) ; error: two constraints are tied
   call void asm "", "*m"(ptr %p) ; error: `elementtype`
   ret void
 }

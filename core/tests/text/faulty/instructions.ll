@@ -74,3 +74,16 @@ define void @metadata(ptr %p, i1 %c) {
 !2 = !{!"branch_weights", i32 1}
 !3 = distinct !DILocation(line: 1, scope: !4, inlinedAt: !3)
 !4 = distinct !DISubprogram(name: "f")
+; ---
+define void @access_paths(ptr %p) {
+  store i32 0, ptr %p, !tbaa !{!3, !1, i64 4}
+  store i32 0, ptr %p, !tbaa !{!1, !1, i64 1} ; error: `!tbaa` does not suit
+  store i32 0, ptr %p, !tbaa !{!3, !1, i64 0} ; error: `!tbaa` does not suit
+  store i32 0, ptr %p, !tbaa !{!3, !1, i64 6} ; error: `!tbaa` does not suit
+  store i32 0, ptr %p, !tbaa !{!3, !3, i64 0} ; error: `!tbaa` does not suit
+  ret void
+}
+!0 = !{!"root"}
+!1 = !{!"int", !0, i64 0}
+!2 = !{!"float", !0, i64 0}
+!3 = !{!"pair", !2, i64 0, !1, i64 4}
