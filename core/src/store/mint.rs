@@ -1,7 +1,6 @@
 //! Mints the handles of one function from a slot map.
 //!
 //! Only the slot is stored in the IR, so operands are four bytes and columns are plain vectors.
-//! Code outside the compiler holds a [`Ticket`], which also has the slot's version.
 
 use std::marker::PhantomData;
 
@@ -13,16 +12,9 @@ use super::Handle;
 #[derive(Clone, Debug)]
 pub struct Mint<K> {
     slots: SlotMap<DefaultKey, ()>,
-    /// Until something is released or needs a ticket, the map would give 0, 1, 2 and so on. Those
+    /// Until something is released, the map would give 0, 1, 2 and so on. Those
     /// are only counted, and entered when the map is first needed.
     counted: Option<u32>,
-    marker: PhantomData<fn() -> K>,
-}
-
-/// A handle that can tell when its row was released.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Ticket<K> {
-    key: DefaultKey,
     marker: PhantomData<fn() -> K>,
 }
 
@@ -57,25 +49,6 @@ impl<K: Handle> Mint<K> {
     pub fn retain(&mut self, mut keep: impl FnMut(K) -> bool) {
         self.slots().retain(|key, ()| keep(handle_of(key)));
     }
-
-    /// Mints a handle together with its ticket.
-    pub fn mint_ticket(&mut self) -> (K, Ticket<K>) {
-        let key = self.slots().insert(());
-        (
-            handle_of(key),
-            Ticket {
-                key,
-                marker: PhantomData,
-            },
-        )
-    }
-
-    /// The ticket's handle, unless it is stale.
-    pub fn redeem(&self, ticket: Ticket<K>) -> Option<K> {
-        self.slots
-            .contains_key(ticket.key)
-            .then(|| handle_of(ticket.key))
-    }
 }
 
 /// The low half of a key is its slot, and slot 0 is the map's sentinel.
@@ -90,20 +63,21 @@ mod tests {
     use crate::ir::Block;
 
     #[test]
-    fn a_fresh_mint_counts_from_zero() {
+    fn the_map_goes_on_where_the_count_stopped() {
         let mut mint = Mint::<Block>::default();
         for index in 0..100 {
             assert_eq!(mint.mint().index(), index);
+            if index == 50 {
+                mint.retain(|_| true);
+            }
         }
     }
 
     #[test]
-    fn a_ticket_goes_stale_when_its_slot_is_reused() {
+    fn a_released_handle_is_minted_again() {
         let mut mint = Mint::<Block>::default();
-        let (block, ticket) = mint.mint_ticket();
-        assert_eq!(mint.redeem(ticket), Some(block));
-        mint.retain(|_| false);
-        assert_eq!(mint.mint(), block);
-        assert_eq!(mint.redeem(ticket), None);
+        let [_, released, _] = [(); 3].map(|()| mint.mint());
+        mint.retain(|block| block != released);
+        assert_eq!([mint.mint(), mint.mint()], [released, Block::at(3)]);
     }
 }

@@ -12,4 +12,4 @@ pub use column::{Column, Scratch, Sparse};
 pub use groups::{Groups, Span};
 pub use handle::Handle;
 pub use interner::Interner;
-pub use mint::{Mint, Ticket};
+pub use mint::Mint;
