@@ -1,0 +1,3 @@
+//! The oracles of Sheaf's fuzz targets. `docs/fuzzing.md` says how to run them.
+
+pub mod targets;
