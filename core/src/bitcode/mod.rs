@@ -7,7 +7,9 @@
 mod codes;
 mod debug_layout;
 mod read;
-mod stream;
+/// For the fuzzer, which changes a file record by record.
+#[doc(hidden)]
+pub mod stream;
 mod write;
 
 pub use read::{Source, open};

@@ -1,9 +1,17 @@
 //! Each target is a function `check` that takes any bytes, and panics on a finding.
 
+pub mod bitcode;
 pub mod compile;
+pub mod text;
+pub mod verifier;
 
 /// An oracle.
 pub type Check = fn(&[u8]);
 
 /// Every target, by the name of its binary and of its folder in `regressions`.
-pub const TARGETS: &[(&str, Check)] = &[("compile", compile::check)];
+pub const TARGETS: &[(&str, Check)] = &[
+    ("text", text::check),
+    ("bitcode", bitcode::check),
+    ("verifier", verifier::check),
+    ("compile", compile::check),
+];
