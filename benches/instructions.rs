@@ -101,7 +101,7 @@ fn with_summaries(program: &'static mut Program) -> (&'static mut Program, &'sta
     let summarize = |index| {
         Some(Summary::of(
             &context,
-            program.bodies.get(Global::at(index))?,
+            program.bodies.get(Global::at(index))?.clone().into(),
         ))
     };
     let summaries = (0..program.module.globals.bound()).map(summarize).collect();

@@ -123,7 +123,8 @@ fn translate(mut unit: Unit<'_>, options: &Options) -> Result<Vec<u8>, Faults> {
             (program.module, output)
         }
         Emit::Object | Emit::Assembly => {
-            let (module, functions) = run.through(generate)?;
+            let (module, functions) =
+                run.through(|worker, module, body| generate(worker, module, *body))?;
             let functions = functions.into_iter().flatten().collect();
             let write = match options.emit {
                 Emit::Object => sheaf_codegen::elf::write,

@@ -38,8 +38,9 @@ pub(crate) fn settle(module: &mut Module, options: &Options) -> Result<()> {
 /// Refuses to make code for a collector that is not known: it would lack its stack maps.
 pub(crate) fn add_strategies(module: &mut Module, options: &Options) -> Result<()> {
     // The first row of a name is the one that counts.
-    let added = options.strategies.iter().cloned();
-    module.strategies.splice(..0, added);
+    for strategy in options.strategies.iter().rev() {
+        module.strategies.to_mut().insert(0, strategy.clone());
+    }
     if !options.emit.is_code() && !options.pipeline.makes_safepoints() {
         return Ok(());
     }

@@ -6,27 +6,36 @@ use rayon::prelude::*;
 use sheaf_core::Result;
 use sheaf_core::ir::{
     Body, Comdat, FunctionInfo, Global, GlobalInfo, GlobalKind, Linkage, Metadata, Module, Program,
-    VariableInfo,
+    Value, VariableInfo,
 };
 use sheaf_core::store::{BitSet, Column, Groups, Handle};
 
 use crate::Options;
 
+/// Fewer functions are not worth waking a thread for.
+const MIN_SHARE: usize = 32;
+
+pub fn applies(module: &Module) -> bool {
+    let globals = module.globals.in_order(&module.names);
+    globals.into_iter().any(|it| is_optional(module, it))
+}
+
+fn is_optional(module: &Module, global: Global) -> bool {
+    let info = &module.globals[global];
+    info.linkage.is_discardable() && !info.is_declaration()
+}
+
 pub fn run(program: &mut Program, _: &Options) -> Result<()> {
     let Program { module, bodies } = program;
     module.globals.settle(&module.names);
     let globals = module.globals.in_order(&module.names);
-    let is_optional = |&global: &Global| {
-        let info = &module.globals[global];
-        info.linkage.is_discardable() && !info.is_declaration()
-    };
+    let is_optional = |&global: &Global| is_optional(module, global);
     if !globals.iter().any(is_optional) {
         return Ok(());
     }
 
     let mut references = Column::filled(module.globals.bound(), Vec::new());
-    // A few small functions are not worth waking a thread for.
-    let lists = globals.par_iter().with_min_len(32);
+    let lists = globals.par_iter().with_min_len(MIN_SHARE);
     let lists: Vec<_> = lists
         .map(|&global| references_of(module, global, bodies.get(global)))
         .collect();
@@ -45,10 +54,12 @@ pub fn run(program: &mut Program, _: &Options) -> Result<()> {
         return Ok(());
     }
     let described = described_globals(module, bodies.iter());
+    let mut dead = Vec::new();
     for &global in globals.iter().filter(|&&it| !live.contains(it)) {
-        bodies.take(global);
+        dead.extend(bodies.take_boxed(global));
         make_declaration(&mut module.globals[global], &module.types);
     }
+    dead.into_par_iter().with_min_len(MIN_SHARE).for_each(drop);
     let is_kept = |global| live.contains(global) || described.contains(global);
     module.globals.retain(&module.names, is_kept);
     Ok(())
@@ -59,8 +70,9 @@ fn references_of(module: &Module, global: Global, body: Option<&Body>) -> Vec<Gl
     let mut visit = |value| module.visit_globals(value, &mut |it| found.push(it));
     module.globals[global].operands().for_each(&mut visit);
     if let Some(body) = body {
-        let operands = body.all_insts().flat_map(|inst| body.operands(inst));
-        operands.copied().for_each(visit);
+        let operands = body.placed_insts().flat_map(|inst| body.operands(inst));
+        let may_name = |it: &Value| it.as_global().is_some() || it.as_interned().is_some();
+        operands.copied().filter(may_name).for_each(visit);
     }
     found
 }

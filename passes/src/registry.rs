@@ -4,7 +4,7 @@ use sheaf_core::Result;
 use sheaf_core::ir::{Body, Program};
 
 use crate::{Context, FunctionPass, ModulePass, Options, Pass};
-use crate::{checks, deopt, devirt, gc, inline, loops, memory, scalar};
+use crate::{checks, dead_globals, deopt, devirt, gc, inline, loops, memory, scalar};
 
 /// A pass that only makes code better, and so leaves some functions alone.
 macro_rules! optimization {
@@ -69,7 +69,7 @@ pub const PASSES: &[Pass] = &[
     optimization!("sroa", memory::split::run),
     optimization!("mem2reg", memory::split::promote_whole),
     // The whole program.
-    module("globaldce", crate::dead_globals::run),
+    Pass::Module(ModulePass { name: "globaldce", run: dead_globals::run, applies: dead_globals::applies }),
     module("globalopt", crate::global_opt::run),
     module("wholeprogramdevirt", devirt::devirtualize),
     module("lowertypetests", devirt::lower_type_tests),

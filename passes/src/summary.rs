@@ -26,19 +26,36 @@ pub struct Demand {
     pub is_forced: bool,
 }
 
-/// What a function publishes when it is optimized, before polls are placed in it.
-#[derive(Debug, Default)]
+/// What a function publishes when it is optimized, before polls are placed in it. It holds the body
+/// meanwhile, so that callers can inline that without a copy having been made for them.
+#[derive(Debug)]
 pub struct Summary {
-    /// Present if some call of the function may be inlined.
-    pub(crate) inlinable: Option<Box<Inlinable>>,
+    /// `Ok` if some call of the function may be inlined.
+    code: Result<Inlinable, Box<Body>>,
     pub(crate) behaviour: Behaviour,
 }
 
 impl Summary {
-    pub fn of(context: &Context<'_>, body: &Body) -> Self {
+    pub fn of(context: &Context<'_>, body: Box<Body>) -> Self {
         Self {
-            inlinable: Inlinable::of(context, body).map(Box::new),
-            behaviour: Behaviour::of(context.module, body),
+            behaviour: Behaviour::of(context.module, &body),
+            code: Inlinable::of(context, body),
         }
+    }
+
+    /// One that tells nothing, for a function that nobody will ask about.
+    pub fn opaque(body: Box<Body>) -> Self {
+        Self {
+            code: Err(body),
+            behaviour: Behaviour::default(),
+        }
+    }
+
+    pub fn into_body(self) -> Box<Body> {
+        self.code.map_or_else(|body| body, |it| it.body)
+    }
+
+    pub(crate) fn inlinable(&self) -> Option<&Inlinable> {
+        self.code.as_ref().ok()
     }
 }

@@ -25,12 +25,12 @@ impl Plan {
         run: impl Fn(&mut Scratch, Input, &Finished<Output>) -> Output + Sync,
     ) -> Vec<Output> {
         assert_eq!(inputs.len(), self.priorities.len());
-        let tasks = self.priorities.keys();
+        let (tasks, workers) = (self.priorities.keys(), crate::workers_for(self.total_cost));
         let mut queue = Queue {
             inputs: inputs.into_iter().map(Some).collect(),
             missing: tasks.map(|task| self.awaited[task].len()).collect(),
             ready: BinaryHeap::new(),
-            idle_workers: crate::workers_for(self.total_cost) - 1,
+            idle_workers: workers - 1,
         };
         for (task, &priority) in self.priorities.iter() {
             if queue.missing[task] == 0 {
@@ -44,7 +44,11 @@ impl Plan {
             make_scratch,
             run,
         };
-        rayon::in_place_scope(|scope| stage.work(scope));
+        match workers {
+            // A scope would start the global pool.
+            1 => stage.work(None),
+            _ => rayon::in_place_scope(|scope| stage.work(Some(scope))),
+        }
         let results = stage.results.into_vec().into_iter();
         results
             .map(|result| result.into_inner().expect("the plan has no cycle").output)
@@ -82,12 +86,12 @@ where
     MakeScratch: Fn() -> Scratch + Sync,
     Run: Fn(&mut Scratch, Input, &Finished<Output>) -> Output + Sync,
 {
-    fn work<'scope>(&'scope self, scope: &rayon::Scope<'scope>) {
+    fn work<'scope>(&'scope self, scope: Option<&rayon::Scope<'scope>>) {
         let mut scratch = (self.make_scratch)();
         let mut previous = None;
         while let Some((task, input, helpers)) = self.next(previous) {
-            for _ in 0..helpers {
-                scope.spawn(|scope| self.work(scope));
+            for scope in std::iter::repeat_n(scope, helpers).flatten() {
+                scope.spawn(|scope| self.work(Some(scope)));
             }
             let finished = Finished {
                 plan: self.plan,
@@ -160,6 +164,11 @@ impl<'a, Output> Finished<'a, Output> {
             reach.unexplored.push(other);
         }
         Some(&self.published(other).output)
+    }
+
+    /// Whether any task will be able to get this one's result.
+    pub fn is_awaited(&self) -> bool {
+        !self.plan.waiters[self.task].is_empty()
     }
 
     fn explore(&self, reach: &mut Reach) {

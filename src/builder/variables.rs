@@ -2,7 +2,6 @@
 //! is complete each placeholder is replaced by the value that reaches it.
 
 use sheaf_core::Origin;
-use sheaf_core::analysis::Dominators;
 use sheaf_core::ir::{self, Block, Inst, Opcode};
 use sheaf_passes::edit::{SsaBuilder, remove_unreachable};
 
@@ -102,8 +101,7 @@ impl State<'_> {
             return Ok(());
         }
         let cfg = remove_unreachable(body);
-        let dominators = Dominators::new(&cfg);
-        let mut ssa = SsaBuilder::new(module, &cfg, &dominators);
+        let (dominators, mut ssa) = (cfg.dominators(), SsaBuilder::new(module, &cfg));
         for history in variables {
             let home = history.assignments[0].0;
             let assignments = history.assignments.iter().copied();

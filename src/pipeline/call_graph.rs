@@ -74,7 +74,7 @@ fn mentions_in(module: &Module, tasks: &Tasks, body: &Body) -> Vec<(Task, bool)>
         body.opcode(inst).is_call() && has(body.call(inst).attributes)
     };
     let mut mentions = Vec::new();
-    for inst in body.all_insts() {
+    for inst in body.placed_insts() {
         let operands = body.operands(inst).iter();
         let named = operands.filter_map(|operand| tasks.get(operand.as_global()?));
         mentions.extend(named.map(|task| (task, forces_inlining(inst))));

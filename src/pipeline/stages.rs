@@ -4,8 +4,6 @@
 //! Reading joins the first stage and code generation the last. If they are the same one, a function
 //! goes from bytes to code on one worker, and no more bodies exist at a time than there are workers.
 
-use std::borrow::Cow;
-
 use bumpalo::Bump;
 use sheaf_core::ir::{Body, Global, Module, Program};
 use sheaf_core::read::BodySource;
@@ -47,7 +45,7 @@ impl<'a> Run<'a> {
     /// source order.
     pub fn through<T: Send>(
         mut self,
-        finish: impl Fn(&mut Worker, &Module, Body) -> Result<T, Faults> + Sync,
+        finish: impl Fn(&mut Worker, &Module, Box<Body>) -> Result<T, Faults> + Sync,
     ) -> Result<(Module, Vec<T>), Faults> {
         self.verify_module()?;
         let steps = self.options.pipeline.steps(self.options.emit);
@@ -58,8 +56,11 @@ impl<'a> Run<'a> {
             let is_idle = |step: &Step| {
                 self.options.emit.is_code() && !step.applies_to(&self.unit.program.module)
             };
-            let is_dependent =
-                |step: &Step| step.reads_callees() || step.needs_all_functions() && !is_idle(step);
+            let functions = self.unit.program.module.globals.defined_functions();
+            let has_callees = { functions }.nth(1).is_some();
+            let is_dependent = |step: &Step| {
+                step.reads_callees() && has_callees || step.needs_all_functions() && !is_idle(step)
+            };
             let independent = take_until(&mut rest, is_dependent);
             let Some(next) = rest.first() else {
                 let unread = self.unit.unread;
@@ -77,7 +78,7 @@ impl<'a> Run<'a> {
                 return Ok((module, results));
             };
             if !self.is_verified || independent.iter().any(|it| !matches!(it, Step::Publish)) {
-                let bodies = self.run_each(independent, |_, _, body| Ok(body))?;
+                let bodies = self.run_each(independent, |_, _, body| Ok(put_aside(body)))?;
                 self.restore(bodies);
             }
             if let Step::Pass(Pass::Module(pass)) = next {
@@ -108,7 +109,7 @@ impl<'a> Run<'a> {
     fn run_each<T: Send>(
         &mut self,
         steps: &[Step],
-        finish: impl Fn(&mut Worker, &Module, Body) -> Result<T, Faults> + Sync,
+        finish: impl Fn(&mut Worker, &Module, Box<Body>) -> Result<T, Faults> + Sync,
     ) -> Result<Vec<T>, Faults> {
         let mut steps = steps.to_vec();
         steps.retain(|step| !matches!(step, Step::Publish) && !step.needs_all_functions());
@@ -129,7 +130,7 @@ impl<'a> Run<'a> {
         };
         let work = |worker: &mut Worker, (function, body): (Global, Option<Box<Body>>)| {
             let mut body = match body {
-                Some(body) => *body,
+                Some(body) => body,
                 None => read(worker, module, source(), function)?,
             };
             if needs_check {
@@ -141,7 +142,7 @@ impl<'a> Run<'a> {
         Faults::gather(largest_first(items, size, || Worker::new(options), work))
     }
 
-    fn restore(&mut self, bodies: impl IntoIterator<Item = Body>) {
+    fn restore(&mut self, bodies: impl IntoIterator<Item = Box<Body>>) {
         self.unit.program.bodies = bodies.into_iter().collect();
         let module = &mut self.unit.program.module;
         module.globals.settle(&module.names);
@@ -182,11 +183,13 @@ impl<'a> Run<'a> {
                 finished,
             };
             worker.run_steps(steps, module, &callees, &mut body)?;
-            let summary = summarize(worker, module, &callees, &body)?;
-            Ok(Box::new((*body, summary)))
+            match finished.is_awaited() {
+                true => summarize(worker, module, &callees, put_aside(body)),
+                false => Ok(Summary::opaque(put_aside(body))),
+            }
         };
         let outcomes = Faults::gather(graph.plan.run(bodies, || Worker::new(options), work))?;
-        self.restore(outcomes.into_iter().map(|outcome| outcome.0));
+        self.restore(outcomes.into_iter().map(Summary::into_body));
         Ok(())
     }
 
@@ -196,7 +199,7 @@ impl<'a> Run<'a> {
         let Program { module, bodies } = &self.unit.program;
         let worker = &mut Worker::new(self.options);
         let mut polls = Polls::default();
-        for strategy in &module.strategies {
+        for strategy in module.strategies.iter() {
             let is_new = |&it: &Global| polls.summary(it).is_none();
             let Some(function) = module.find_global(&strategy.poll_function).filter(is_new) else {
                 continue;
@@ -205,12 +208,12 @@ impl<'a> Run<'a> {
                 .as_function()
                 .is_some_and(|it| it.has_body);
             let body = match self.unit.unread.filter(|_| has_body) {
-                Some(source) => read(worker, module, source, function).ok().map(Cow::Owned),
-                None => bodies.get(function).map(Cow::Borrowed),
+                Some(source) => read(worker, module, source, function).ok(),
+                None => bodies.get(function).cloned().map(Box::new),
             };
             if let Some(body) = body
                 && (self.is_verified || worker.verify(module, &body).is_ok())
-                && let Ok(summary) = summarize(worker, module, &polls, &body)
+                && let Ok(summary) = summarize(worker, module, &polls, body)
             {
                 polls.0.push((function, summary));
             }
@@ -224,13 +227,19 @@ fn take_until<'a>(steps: &mut &'a [Step], is_end: impl Fn(&Step) -> bool) -> &'a
     steps.split_off(..count).expect("the count is in range")
 }
 
+/// For a body that waits for the next stage, as all others do.
+fn put_aside(mut body: Box<Body>) -> Box<Body> {
+    body.forget_cfg();
+    body
+}
+
 fn read(
     worker: &mut Worker,
     module: &Module,
     source: &dyn BodySource,
     function: Global,
-) -> Result<Body, Faults> {
-    let read = |arena: &Bump, _: &mut Stopwatch| Ok(source.read(module, function, arena)?);
+) -> Result<Box<Body>, Faults> {
+    let read = |arena: &Bump, _: &mut Stopwatch| Ok(source.read(module, function, arena)?.into());
     worker.on_function("read", module, function, read)
 }
 
@@ -238,7 +247,7 @@ fn summarize(
     worker: &mut Worker,
     module: &Module,
     callees: &dyn Callees,
-    body: &Body,
+    body: Box<Body>,
 ) -> Result<Summary, Faults> {
     let options = &worker.options.passes;
     worker.on_function("summarize", module, body.function(), |arena, _| {
@@ -262,7 +271,7 @@ impl Callees for Polls {
     }
 }
 
-type Outcome = Result<Box<(Body, Summary)>, Faults>;
+type Outcome = Result<Summary, Faults>;
 
 /// What a task of a bottom-up stage sees of the other functions.
 struct Visible<'a> {
@@ -275,7 +284,7 @@ impl Callees for Visible<'_> {
     fn summary(&self, function: Global) -> Option<&Summary> {
         self.polls.summary(function).or_else(|| {
             let outcome = self.finished.get(self.graph.task(function)?)?;
-            Some(&outcome.as_ref().ok()?.1)
+            outcome.as_ref().ok()
         })
     }
 

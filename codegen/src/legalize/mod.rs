@@ -31,6 +31,8 @@ mod statepoint;
 mod vector;
 
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
 use sheaf_core::analysis::Cfg;
 use sheaf_core::ir::{
     Block, Body, Builder, Inst, Module, Opcode, OpcodeTraits, Position, Type, Value,
@@ -48,13 +50,13 @@ use crate::Features;
 type Values = SmallVec<[Value; 4]>;
 
 /// `features` are those of the function itself. Gives the control flow graph of the result.
-pub fn run(module: &Module, body: &mut Body, features: Features) -> Result<Cfg> {
+pub fn run(module: &Module, body: &mut Body, features: Features) -> Result<Arc<Cfg>> {
     let target = Target { module, features };
     if !target.has_work(body) {
-        return Ok(Cfg::new(body));
+        return Ok(Cfg::of(body));
     }
     control::merge_indirect_branches(module, body);
-    let cfg = Cfg::new(body);
+    let cfg = Cfg::of(body);
     let lost_edges = control::empty_unreachable_blocks(body, &cfg);
 
     let mut legalizer = Legalizer::new(target, body);
@@ -65,7 +67,7 @@ pub fn run(module: &Module, body: &mut Body, features: Features) -> Result<Cfg> 
     let has_new_blocks = !legalizer.tails.is_empty() || !legalizer.result_edges.is_empty();
     legalizer.finish()?;
     Ok(if lost_edges || has_new_blocks {
-        Cfg::new(body)
+        Cfg::of(body)
     } else {
         cfg
     })

@@ -1,5 +1,8 @@
 //! The control flow graph, and its depth-first orders.
 
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use super::{Dominators, Loops};
 use crate::ir::{Block, Body};
 use crate::store::{Column, Handle, Span};
 
@@ -12,6 +15,18 @@ pub struct Cfg {
     order: Vec<Block>,
     /// The reachable blocks as the search found them, each with its parent's place in this list.
     pub(super) preorder: Vec<(Block, u32)>,
+    dominators: OnceLock<Dominators>,
+    loops: OnceLock<Loops>,
+}
+
+/// The graph that a body had when it was last asked for one. A copy of the body starts without.
+#[derive(Debug, Default)]
+pub(crate) struct LatestCfg(Mutex<Option<Arc<Cfg>>>);
+
+impl Clone for LatestCfg {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +40,53 @@ struct Node {
 const UNREACHED: u32 = u32::MAX;
 
 impl Cfg {
+    /// The body's graph. The one from last time is checked against the terminators, which is several
+    /// times cheaper than making one. If it still fits, its dominators and loops are reused too.
+    pub fn of(body: &Body) -> Arc<Self> {
+        let latest = body.latest_cfg.0.lock();
+        let latest = &mut *latest.unwrap_or_else(PoisonError::into_inner);
+        let reused = latest.take().and_then(|cfg| Self::refit(cfg, body));
+        latest
+            .insert(reused.unwrap_or_else(|| Arc::new(Self::new(body))))
+            .clone()
+    }
+
+    /// `cfg`, unless the body differs from it in more than unreachable blocks that lost their edges.
+    fn refit(mut cfg: Arc<Self>, body: &Body) -> Option<Arc<Self>> {
+        if cfg.bound() != body.block_bound() || cfg.entry() != body.entry() {
+            return None;
+        }
+        let mut is_pruned = false;
+        for block in cfg.nodes.keys() {
+            let mut old = cfg.successors(block).iter();
+            if body.successors(block).all(|it| old.next() == Some(&it)) && old.len() == 0 {
+                continue;
+            } else if cfg.is_reachable(block) || body.successors(block).next().is_some() {
+                return None;
+            }
+            Arc::get_mut(&mut cfg)?.nodes[block].successors.len = 0;
+            is_pruned = true;
+        }
+        if is_pruned {
+            Arc::get_mut(&mut cfg)?.prune_predecessors();
+        }
+        Some(cfg)
+    }
+
+    /// Drops the predecessors that have no successors any more.
+    fn prune_predecessors(&mut self) {
+        for block in self.nodes.keys() {
+            let old = self.nodes[block].predecessors.range();
+            let mut end = old.start;
+            for index in old.clone() {
+                let from = self.pool[index];
+                self.pool[end] = from;
+                end += usize::from(!self.nodes[from].successors.is_empty());
+            }
+            self.nodes[block].predecessors = Span::new(old.start..end);
+        }
+    }
+
     pub fn new(body: &Body) -> Self {
         Self::from_successors(body.block_bound(), body.entry(), |block| {
             body.successors(block)
@@ -47,6 +109,8 @@ impl Cfg {
             pool: Vec::with_capacity(4 * bound),
             order: Vec::with_capacity(bound),
             preorder: Vec::with_capacity(bound),
+            dominators: OnceLock::new(),
+            loops: OnceLock::new(),
         };
         for block in (0..bound).map(Block::new) {
             let start = cfg.pool.len();
@@ -106,6 +170,17 @@ impl Cfg {
         for (rank, &block) in self.order.iter().enumerate() {
             self.nodes[block].rank = rank as u32;
         }
+    }
+
+    #[inline]
+    pub fn dominators(&self) -> &Dominators {
+        self.dominators.get_or_init(|| Dominators::new(self))
+    }
+
+    #[inline]
+    pub fn loops(&self) -> &Loops {
+        self.loops
+            .get_or_init(|| Loops::new(self, self.dominators()))
     }
 
     /// One more than the largest block index.

@@ -8,6 +8,7 @@ mod loops;
 mod uses;
 
 pub use cfg::Cfg;
+pub(crate) use cfg::LatestCfg;
 pub use dominators::Dominators;
 pub use loops::{Loop, Loops};
 pub use uses::{Users, use_counts};

@@ -31,11 +31,7 @@ impl Users {
 
 #[inline]
 fn for_each_use(body: &Body, mut visit: impl FnMut(Inst, Inst)) {
-    for user in body
-        .opcode_column()
-        .keys()
-        .filter(|&inst| body.is_placed(inst))
-    {
+    for user in body.placed_insts() {
         for used in body
             .operands(user)
             .iter()

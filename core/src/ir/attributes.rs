@@ -1,10 +1,10 @@
 //! Attributes, and the interned sets and lists that functions and calls carry.
 
 use std::ops::Index;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::{Name, Type, Value};
-use crate::store::Interner;
+use crate::store::{Interner, Preset};
 
 crate::handle! {
     /// The attributes of one function, result or parameter.
@@ -188,7 +188,7 @@ impl Attribute {
     }
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct SetData {
     /// One bit for each kind that is present.
     kinds: u128,
@@ -222,13 +222,19 @@ pub struct Attributes {
 
 impl Default for Attributes {
     fn default() -> Self {
-        let attributes = Self {
-            sets: Interner::default(),
-            lists: Interner::default(),
-        };
-        let empty = attributes.set([]);
-        attributes.list(empty, empty, &[]);
-        attributes
+        static SETS: LazyLock<Preset<AttributeSet, SetData>> =
+            LazyLock::new(|| Preset::from_iter([SetData::default()]));
+        static LISTS: LazyLock<Preset<AttributeList, AttributeListData>> = LazyLock::new(|| {
+            Preset::from_iter([AttributeListData {
+                function: AttributeSet::EMPTY,
+                result: AttributeSet::EMPTY,
+                parameters: Arc::default(),
+            }])
+        });
+        Self {
+            sets: Interner::new(&SETS),
+            lists: Interner::new(&LISTS),
+        }
     }
 }
 
@@ -316,6 +322,7 @@ impl Attributes {
         })
     }
 
+    #[inline]
     pub fn int(&self, set: AttributeSet, kind: AttributeKind) -> Option<u64> {
         match self.get(set, kind)? {
             Attribute::Int(_, value) => Some(*value),
@@ -331,14 +338,14 @@ impl Attributes {
     }
 
     /// The value of a string attribute, which is [`Name::EMPTY`] if it has none.
+    #[inline]
     pub fn string(&self, set: AttributeSet, wanted: Name) -> Option<Name> {
-        let data = &self.sets[set];
-        data.attributes[data.kinds.count_ones() as usize..]
-            .iter()
-            .find_map(|it| match *it {
-                Attribute::String { key, value } if key == wanted => Some(value),
-                _ => None,
-            })
+        // Strings come last.
+        let mut strings = self[set].iter().rev().map_while(|it| match *it {
+            Attribute::String { key, value } => Some((key, value)),
+            _ => None,
+        });
+        strings.find_map(|(key, value)| (key == wanted).then_some(value))
     }
 
     pub fn with(&self, set: AttributeSet, attribute: Attribute) -> AttributeSet {
@@ -354,6 +361,9 @@ impl Attributes {
 
     /// `list` with other function attributes.
     pub fn with_function(&self, list: AttributeList, function: AttributeSet) -> AttributeList {
+        if self[list].function == function {
+            return list;
+        }
         self.lists.intern(AttributeListData {
             function,
             ..self[list].clone()

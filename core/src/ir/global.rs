@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, DerefMut, Index, IndexMut};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dashmap::DashMap;
 use rustc_hash::FxBuildHasher;
@@ -10,7 +11,7 @@ use super::{
     Align, Attachment, AttributeList, AttributeSet, Convention, Intrinsic, Name, Names, Type, Value,
 };
 use crate::Origin;
-use crate::store::Handle;
+use crate::store::{Handle, shared_map};
 
 crate::handle! {
     /// A function, variable, alias or ifunc.
@@ -332,6 +333,32 @@ pub struct Globals {
     /// The settled globals that were not removed, in source order.
     order: Vec<Global>,
     by_name: DashMap<Name, Global, FxBuildHasher>,
+    intrinsics: Intrinsics,
+}
+
+/// Which intrinsics have a declaration.
+struct Intrinsics([AtomicBool; Intrinsic::Other as usize + 1]);
+
+impl Default for Intrinsics {
+    fn default() -> Self {
+        Self([const { AtomicBool::new(false) }; _])
+    }
+}
+
+impl Intrinsics {
+    /// Tells a function which intrinsic its name makes it.
+    fn recognize(&self, names: &Names, info: &mut GlobalInfo) {
+        if let GlobalKind::Function(function) = &mut info.kind {
+            function.intrinsic = info.name.and_then(|it| Intrinsic::from_symbol(&names[it]));
+        }
+        self.note(info);
+    }
+
+    fn note(&self, info: &GlobalInfo) {
+        if let Some(intrinsic) = info.as_function().and_then(|it| it.intrinsic) {
+            self.0[intrinsic as usize].store(true, Relaxed);
+        }
+    }
 }
 
 /// A global, and what [`Globals::amend`] has put in its place.
@@ -369,7 +396,8 @@ impl Default for Globals {
             settled: Vec::new(),
             late: boxcar::Vec::new(),
             order: Vec::new(),
-            by_name: DashMap::with_hasher_and_shard_amount(FxBuildHasher, 16),
+            by_name: shared_map(),
+            intrinsics: Intrinsics::default(),
         }
     }
 }
@@ -385,7 +413,7 @@ impl Globals {
                 return Err(holder);
             }
         }
-        recognize_intrinsic(names, &mut info);
+        self.intrinsics.recognize(names, &mut info);
         self.settled.push(Settled::new(info));
         self.order.push(global);
         Ok(global)
@@ -399,7 +427,7 @@ impl Globals {
                 name: Some(name),
                 ..make()
             };
-            recognize_intrinsic(names, &mut info);
+            self.intrinsics.recognize(names, &mut info);
             let push = || Global::new(self.settled.len() + self.late.push(info));
             *self.by_name.entry(name).or_insert_with(push)
         })
@@ -418,6 +446,13 @@ impl Globals {
 
     pub fn find(&self, name: Name) -> Option<Global> {
         self.by_name.get(&name).map(|entry| *entry)
+    }
+
+    /// False if no body can call `intrinsic`, which spares a pass its search. Another worker may
+    /// make it true at any time.
+    #[inline]
+    pub fn declares(&self, intrinsic: Intrinsic) -> bool {
+        self.intrinsics.0[intrinsic as usize].load(Relaxed)
     }
 
     /// Gives the late declarations their place in the order.
@@ -451,9 +486,12 @@ impl Globals {
     /// Removes the globals that `keep` rejects. Nothing may refer to them any more.
     pub fn retain(&mut self, names: &Names, mut keep: impl FnMut(Global) -> bool) {
         self.settle(names);
+        self.intrinsics = Intrinsics::default();
         self.order.retain(|&global| {
-            let kept = keep(global);
-            if let (false, Some(name)) = (kept, self.settled[global.index()].info_mut().name) {
+            let (kept, info) = (keep(global), self.settled[global.index()].info_mut());
+            if kept {
+                self.intrinsics.note(info);
+            } else if let Some(name) = info.name {
                 self.by_name.remove(&name);
             }
             kept
@@ -469,15 +507,8 @@ impl Globals {
             let holder = self.by_name.insert(name, global);
             assert!(holder.is_none(), "the name is taken");
         }
-        recognize_intrinsic(names, &mut self[global]);
-    }
-}
-
-fn recognize_intrinsic(names: &Names, info: &mut GlobalInfo) {
-    if let GlobalKind::Function(function) = &mut info.kind {
-        function.intrinsic = info
-            .name
-            .and_then(|name| Intrinsic::from_symbol(&names[name]));
+        self.settle(names);
+        (self.intrinsics).recognize(names, self.settled[global.index()].info_mut());
     }
 }
 

@@ -1,11 +1,14 @@
 //! What all functions share, and a whole program.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use super::{
     AttributeKind, AttributeSet, Attributes, Body, Comdat, ComdatInfo, Constant, ConstantId,
     FunctionInfo, GcStrategy, Global, GlobalInfo, GlobalKind, Globals, Inst, Intrinsic, Metadata,
     MetadataStore, Name, Names, Type, Types, Value,
 };
-use crate::store::{Column, Handle, Interner};
+use crate::store::{Column, Handle, Interner, Preset};
 
 /// A module without its function bodies.
 pub struct Module {
@@ -24,15 +27,21 @@ pub struct Module {
     pub triple: Option<Name>,
     /// `module asm`, each line ended by a newline.
     pub assembly: Vec<u8>,
-    pub strategies: Vec<GcStrategy>,
+    pub strategies: Cow<'static, [GcStrategy]>,
 }
 
 impl Default for Module {
     fn default() -> Self {
+        static CONSTANTS: LazyLock<Preset<ConstantId, Constant>> = LazyLock::new(|| {
+            let nulls = [Type::PTR, Type::PTR1].map(Constant::Zero);
+            let scalars = (0..=Type::DOUBLE.index()).map(Type::new);
+            let undefined = scalars.flat_map(|ty| [Constant::Undef(ty), Constant::Poison(ty)]);
+            undefined.chain(nulls).collect()
+        });
         Self {
             names: Names::default(),
             types: Types::default(),
-            constants: Interner::default(),
+            constants: Interner::new(&CONSTANTS),
             attributes: Attributes::default(),
             metadata: MetadataStore::default(),
             globals: Globals::default(),
@@ -43,7 +52,7 @@ impl Default for Module {
             data_layout: None,
             triple: None,
             assembly: Vec::new(),
-            strategies: GcStrategy::built_in(),
+            strategies: GcStrategy::built_in().into(),
         }
     }
 }
@@ -186,12 +195,13 @@ pub struct Program {
 pub struct Bodies(Column<Global, Option<Box<Body>>>);
 
 impl Bodies {
-    pub fn insert(&mut self, body: Body) {
+    pub fn insert(&mut self, body: impl Into<Box<Body>>) {
+        let body = body.into();
         let function = body.function();
         if function.index() >= self.0.len() {
             self.0.resize(function.index() + 1, None);
         }
-        self.0[function] = Some(Box::new(body));
+        self.0[function] = Some(body);
     }
 
     pub fn get(&self, function: Global) -> Option<&Body> {
@@ -226,8 +236,8 @@ impl Bodies {
     }
 }
 
-impl FromIterator<Body> for Bodies {
-    fn from_iter<I: IntoIterator<Item = Body>>(items: I) -> Self {
+impl<B: Into<Box<Body>>> FromIterator<B> for Bodies {
+    fn from_iter<I: IntoIterator<Item = B>>(items: I) -> Self {
         let mut bodies = Self::default();
         items.into_iter().for_each(|body| bodies.insert(body));
         bodies

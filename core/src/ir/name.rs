@@ -1,9 +1,9 @@
 //! Interned byte strings: symbols, sections, metadata kinds, bundle tags and the like.
 
 use std::ops::Index;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use crate::store::Interner;
+use crate::store::{Interner, Preset};
 
 crate::handle! {
     /// An interned string. It need not be UTF-8.
@@ -71,11 +71,9 @@ pub struct Names(Interner<Name, Arc<[u8]>>);
 
 impl Default for Names {
     fn default() -> Self {
-        let names = Self(Interner::default());
-        for text in KNOWN {
-            names.intern(text);
-        }
-        names
+        static PRESET: LazyLock<Preset<Name, Arc<[u8]>>> =
+            LazyLock::new(|| KNOWN.iter().map(|it| it.as_bytes().into()).collect());
+        Self(Interner::new(&PRESET))
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a function's `gc "name"` means.
 
+use std::sync::LazyLock;
+
 use super::{Type, TypeData, Types};
 
 /// How one runtime's collector and compiled code work together.
@@ -32,8 +34,10 @@ impl GcStrategy {
         }
     }
 
-    pub fn built_in() -> Vec<Self> {
-        ["statepoint-example", "coreclr"].map(Self::new).into()
+    pub fn built_in() -> &'static [Self] {
+        static ROWS: LazyLock<[GcStrategy; 2]> =
+            LazyLock::new(|| ["statepoint-example", "coreclr"].map(GcStrategy::new));
+        &*ROWS
     }
 
     #[inline]

@@ -3,10 +3,10 @@
 use std::borrow::Borrow;
 use std::hash::{Hash, Hasher};
 use std::ops::Index;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::{Align, Name};
-use crate::store::{Handle, Interner};
+use crate::store::{Handle, Interner, Preset};
 
 crate::handle! {
     /// An interned type. Equal types have equal handles.
@@ -81,6 +81,32 @@ pub struct Layout {
     /// The bytes that a store may write.
     pub store_size: u64,
     pub align: Align,
+}
+
+impl Layout {
+    fn of_scalar(data: &TypeData) -> Option<Self> {
+        Some(match data {
+            TypeData::Int { bits } => Self::natural(u64::from(bits.div_ceil(8)), 16),
+            TypeData::Pointer { address_space } => Self::natural(pointer_bytes(*address_space), 8),
+            TypeData::Half | TypeData::BFloat => Self::natural(2, 2),
+            TypeData::Float => Self::natural(4, 4),
+            TypeData::Double => Self::natural(8, 8),
+            TypeData::Fp80 => Self::natural(10, 16),
+            TypeData::Fp128 | TypeData::PpcFp128 => Self::natural(16, 16),
+            TypeData::Amx => Self::natural(1024, 64),
+            _ => return None,
+        })
+    }
+
+    /// Aligned to its own size, as far as `max_align`.
+    fn natural(store_size: u64, max_align: u64) -> Self {
+        let align = Align::of(store_size.max(1).next_power_of_two().min(max_align));
+        Self {
+            size: align.round_up(store_size),
+            store_size,
+            align,
+        }
+    }
 }
 
 macro_rules! fixed_types {
@@ -163,6 +189,18 @@ struct Entry {
     depth: u32,
 }
 
+impl Entry {
+    /// For a type that holds no other.
+    fn scalar(data: TypeData) -> Self {
+        Self {
+            layout: Layout::of_scalar(&data),
+            data,
+            field_offsets: None,
+            depth: 1,
+        }
+    }
+}
+
 impl Borrow<TypeData> for Entry {
     fn borrow(&self) -> &TypeData {
         &self.data
@@ -188,11 +226,9 @@ pub struct Types(Interner<Type, Entry>);
 
 impl Default for Types {
     fn default() -> Self {
-        let types = Self(Interner::default());
-        for data in FIXED {
-            types.intern(data.clone());
-        }
-        types
+        static PRESET: LazyLock<Preset<Type, Entry>> =
+            LazyLock::new(|| FIXED.iter().cloned().map(Entry::scalar).collect());
+        Self(Interner::new(&PRESET))
     }
 }
 
@@ -209,7 +245,7 @@ impl Types {
     pub fn intern(&self, data: TypeData) -> Type {
         self.0
             .find(&data)
-            .unwrap_or_else(|| self.0.intern(self.lay_out(data)))
+            .unwrap_or_else(|| self.0.insert(self.lay_out(data)))
     }
 
     #[inline]
@@ -428,27 +464,11 @@ impl Types {
     }
 
     fn lay_out(&self, data: TypeData) -> Entry {
-        let scalar = |store_size: u64, max_align: u64| {
-            let align = Align::of(store_size.max(1).next_power_of_two().min(max_align));
-            Some(Layout {
-                size: align.round_up(store_size),
-                store_size,
-                align,
-            })
-        };
         let mut field_offsets = None;
         let layout = match &data {
-            TypeData::Int { bits } => scalar(u64::from(bits.div_ceil(8)), 16),
-            TypeData::Pointer { address_space } => scalar(pointer_bytes(*address_space), 8),
-            TypeData::Half | TypeData::BFloat => scalar(2, 2),
-            TypeData::Float => scalar(4, 4),
-            TypeData::Double => scalar(8, 8),
-            TypeData::Fp80 => scalar(10, 16),
-            TypeData::Fp128 | TypeData::PpcFp128 => scalar(16, 16),
-            TypeData::Amx => scalar(1024, 64),
-            TypeData::Vector { element, len, .. } => self
-                .bits(*element)
-                .and_then(|bits| scalar(bits.saturating_mul((*len).into()).div_ceil(8), 1 << 32)),
+            TypeData::Vector { element, len, .. } => self.bits(*element).map(|bits| {
+                Layout::natural(bits.saturating_mul((*len).into()).div_ceil(8), 1 << 32)
+            }),
             TypeData::Array { element, len } => self.layout(*element).map(|element| {
                 let size = element.size.saturating_mul(*len);
                 Layout {
@@ -464,7 +484,7 @@ impl Types {
                         layout
                     })
             }
-            _ => None,
+            _ => Layout::of_scalar(&data),
         };
         let deepest = |types: &[Type]| types.iter().map(|&ty| self.depth(ty)).max().unwrap_or(0);
         let inner_depth = match &data {

@@ -5,30 +5,53 @@
 use std::borrow::Borrow;
 use std::hash::Hash;
 use std::ops::Index;
+use std::sync::OnceLock;
 
 use dashmap::DashMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Handle;
 
-/// An append-only table of distinct values. Reading by handle takes no lock.
-pub struct Interner<K, V> {
-    handles: DashMap<V, K, FxBuildHasher>,
-    values: boxcar::Vec<V>,
+/// A map for many threads. A fixed count of shards spares it a system call to count processors.
+pub fn shared_map<K: Hash + Eq, V>() -> DashMap<K, V, FxBuildHasher> {
+    const SHARDS: usize = 16;
+    DashMap::with_hasher_and_shard_amount(FxBuildHasher, SHARDS)
 }
 
-impl<K, V: Hash + Eq> Default for Interner<K, V> {
-    fn default() -> Self {
-        // A fixed count spares each table a system call to count the processors.
-        const SHARDS: usize = 32;
-        Self {
-            handles: DashMap::with_hasher_and_shard_amount(FxBuildHasher, SHARDS),
-            values: boxcar::Vec::new(),
-        }
+/// The first values of every interner of one kind, made once in a process. So a new module costs
+/// next to nothing, and the commonest values are found without a lock.
+pub struct Preset<K, V> {
+    handles: FxHashMap<V, K>,
+    values: Vec<V>,
+}
+
+impl<K: Handle, V: Hash + Eq + Clone> FromIterator<V> for Preset<K, V> {
+    fn from_iter<I: IntoIterator<Item = V>>(values: I) -> Self {
+        let values = Vec::from_iter(values);
+        let handles = values.iter().cloned().zip((0..).map(K::new)).collect();
+        Self { handles, values }
     }
 }
 
+/// An append-only table of distinct values. Reading by handle takes no lock.
+pub struct Interner<K: 'static, V: 'static> {
+    preset_handles: &'static FxHashMap<V, K>,
+    preset_values: &'static [V],
+    handles: OnceLock<DashMap<V, K, FxBuildHasher>>,
+    /// Their handles continue those of the preset.
+    values: boxcar::Vec<V>,
+}
+
 impl<K: Handle, V: Hash + Eq + Clone> Interner<K, V> {
+    pub fn new(preset: &'static Preset<K, V>) -> Self {
+        Self {
+            preset_handles: &preset.handles,
+            preset_values: &preset.values,
+            handles: OnceLock::new(),
+            values: boxcar::Vec::new(),
+        }
+    }
+
     pub fn intern(&self, value: V) -> K {
         self.find(&value).unwrap_or_else(|| self.insert(value))
     }
@@ -48,14 +71,14 @@ impl<K: Handle, V: Hash + Eq + Clone> Interner<K, V> {
         Q: Hash + Eq + ?Sized,
         V: Borrow<Q>,
     {
-        self.handles.get(value).map(|entry| *entry)
+        let preset = self.preset_handles.get(value).copied();
+        preset.or_else(|| Some(*self.handles.get()?.get(value)?))
     }
 
-    fn insert(&self, value: V) -> K {
-        *self
-            .handles
-            .entry(value.clone())
-            .or_insert_with(|| K::new(self.values.push(value)))
+    /// For a value that `find` did not find.
+    pub(crate) fn insert(&self, value: V) -> K {
+        let entry = self.handles.get_or_init(shared_map).entry(value.clone());
+        *entry.or_insert_with(|| K::new(self.preset_values.len() + self.values.push(value)))
     }
 }
 
@@ -64,6 +87,9 @@ impl<K: Handle, V> Index<K> for Interner<K, V> {
 
     #[inline]
     fn index(&self, key: K) -> &V {
-        &self.values[key.index()]
+        match key.index().checked_sub(self.preset_values.len()) {
+            Some(index) => &self.values[index],
+            None => &self.preset_values[key.index()],
+        }
     }
 }

@@ -11,5 +11,6 @@ pub use bit_set::BitSet;
 pub use column::{Column, Scratch, Sparse};
 pub use groups::{Groups, Span};
 pub use handle::Handle;
-pub use interner::Interner;
+pub(crate) use interner::shared_map;
+pub use interner::{Interner, Preset};
 pub use mint::Mint;

@@ -1,29 +1,26 @@
 //! The shape of a body: blocks, phis, dominance and landing pads.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::Verifier;
-use crate::analysis::{Cfg, Dominators};
+use crate::analysis::Cfg;
 use crate::ir::{Block, Body, Constant, Inst, Opcode, Type, Value};
 use crate::store::{Column, Handle};
 
 /// What decides whether a definition comes before a use.
 pub struct Flow {
-    cfg: Cfg,
-    dominators: Dominators,
+    cfg: Arc<Cfg>,
     /// For each `invoke` asked about, whether its normal edge is the only way into its successor.
     sole_edges: RefCell<FxHashMap<Inst, bool>>,
 }
 
 impl Flow {
     pub fn new(body: &Body) -> Self {
-        let cfg = Cfg::new(body);
-        let dominators = Dominators::new(&cfg);
         Self {
-            cfg,
-            dominators,
+            cfg: Cfg::of(body),
             sole_edges: RefCell::default(),
         }
     }
@@ -36,7 +33,7 @@ impl Flow {
     #[inline(always)]
     fn reaches(&self, body: &Body, definition: Inst, home: Block, block: Block) -> bool {
         if body.opcode(definition) != Opcode::Invoke {
-            return self.dominators.dominates(home, block);
+            return self.cfg.dominators().dominates(home, block);
         }
         self.result_reaches(body, definition, home, block)
     }
@@ -46,11 +43,13 @@ impl Flow {
     fn result_reaches(&self, body: &Body, definition: Inst, home: Block, block: Block) -> bool {
         let [normal, unwind] = body.invoke_targets(definition);
         let comes_after = |&from: &Block| {
-            from == home || !self.cfg.is_reachable(from) || self.dominators.dominates(normal, from)
+            from == home
+                || !self.cfg.is_reachable(from)
+                || self.cfg.dominators().dominates(normal, from)
         };
         let is_sole = || self.cfg.predecessors(normal).iter().all(comes_after);
         normal != unwind
-            && self.dominators.dominates(normal, block)
+            && self.cfg.dominators().dominates(normal, block)
             && (self.cfg.predecessors(normal).len() == 1
                 || *self
                     .sole_edges

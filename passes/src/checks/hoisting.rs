@@ -31,12 +31,13 @@ const MAX_DISTANCE: usize = 64;
 
 pub(crate) fn run(context: &Context<'_>, body: &mut Body) -> Result<()> {
     let module = context.module;
-    if !may_loop(body) || deopt::calls_of(module, body, Intrinsic::Guard).is_empty() {
+    if !deopt::has_call_of(module, body, Intrinsic::Guard) || !may_loop(body) {
         return Ok(());
     }
-    let Some((cfg, dominators, loops)) = edit::ensure_preheaders(body) else {
+    let Some(cfg) = edit::ensure_preheaders(body) else {
         return Ok(());
     };
+    let (dominators, loops) = (cfg.dominators(), cfg.loops());
     let owned = loops.order().iter();
     let owned = Vec::from_iter(owned.filter_map(|&block| Some((loops.loop_of(block)?, block))));
     let own_blocks = Groups::from_pairs(loops.all().len(), &owned);
@@ -46,7 +47,7 @@ pub(crate) fn run(context: &Context<'_>, body: &mut Body) -> Result<()> {
         let latches = cfg.predecessors(loops.header(it)).iter();
         let mut latches = latches.filter(|&&from| loops.contains(it, from));
         let (Some(preheader), Some(&latch), None) = (
-            edit::preheader(body, &cfg, &loops, it),
+            edit::preheader(body, &cfg, loops, it),
             latches.next(),
             latches.next(),
         ) else {
@@ -55,7 +56,7 @@ pub(crate) fn run(context: &Context<'_>, body: &mut Body) -> Result<()> {
         let mut hoister = Hoister {
             module,
             body,
-            loops: &loops,
+            loops,
             it,
             preheader,
             copies: &mut copies,
@@ -63,7 +64,7 @@ pub(crate) fn run(context: &Context<'_>, body: &mut Body) -> Result<()> {
             is_certain: true,
             trips: None,
         };
-        is_changed |= hoister.run(&cfg, &dominators, &own_blocks[it], latch);
+        is_changed |= hoister.run(&cfg, dominators, &own_blocks[it], latch);
     }
     if is_changed {
         edit::remove_unreachable(body);

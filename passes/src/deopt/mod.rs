@@ -16,12 +16,15 @@ pub(crate) fn exit_of(module: &Module, body: &Body, block: Block) -> Option<Inst
     (module.intrinsic(body, call) == Some(Intrinsic::Deoptimize)).then_some(call)
 }
 
+/// Whether a call of `intrinsic` is placed. Most modules do not even declare it.
+pub(crate) fn has_call_of(module: &Module, body: &Body, intrinsic: Intrinsic) -> bool {
+    let is_call = |inst| module.intrinsic(body, inst) == Some(intrinsic);
+    module.globals.declares(intrinsic) && body.placed_insts().any(is_call)
+}
+
 /// The placed calls of `intrinsic`, in layout order.
 pub(crate) fn calls_of(module: &Module, body: &Body, intrinsic: Intrinsic) -> Vec<Inst> {
-    // Most modules do not even declare it.
-    if intrinsic != Intrinsic::Deoptimize
-        && (module.find_global(module.intrinsic_symbol(intrinsic, &[]))).is_none()
-    {
+    if !has_call_of(module, body, intrinsic) {
         return Vec::new();
     }
     let is_call = |&inst: &Inst| module.intrinsic(body, inst) == Some(intrinsic);

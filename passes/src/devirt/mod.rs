@@ -108,13 +108,7 @@ pub fn resolve(program: &mut Program, options: &Options) -> Result<()> {
 
 /// Whether [`resolve`] may have anything to do.
 pub fn needs_resolving(module: &Module) -> bool {
-    has_type_intrinsics(module) || is_declared(module, Intrinsic::BranchFunnel)
-}
-
-fn is_declared(module: &Module, intrinsic: Intrinsic) -> bool {
-    module
-        .find_global(module.intrinsic_symbol(intrinsic, &[]))
-        .is_some()
+    has_type_intrinsics(module) || module.globals.declares(Intrinsic::BranchFunnel)
 }
 
 fn has_type_intrinsics(module: &Module) -> bool {
@@ -126,7 +120,7 @@ fn has_type_intrinsics(module: &Module) -> bool {
         TypeCheckedLoadRelative,
     ]
     .into_iter()
-    .any(|it| is_declared(module, it))
+    .any(|it| module.globals.declares(it))
 }
 
 fn refuse_open_tests(module: &Module, body: &Body) -> Result<()> {

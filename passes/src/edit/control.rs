@@ -3,15 +3,17 @@
 //! Taking one entry out of a phi is linear in the phi. So an edit that only drops edges leaves the
 //! phis alone, and one call of [`remove_unreachable`] mends them all.
 
-use sheaf_core::analysis::{Cfg, Dominators, Loop, Loops};
+use std::sync::Arc;
+
+use sheaf_core::analysis::{Cfg, Loop, Loops};
 use sheaf_core::ir::{Block, Body, Inst, Metadata, Module, Name, Node, Opcode, Type, Value};
 use sheaf_core::store::{BitSet, Column, Handle};
 use smallvec::SmallVec;
 
 /// Removes the blocks that control cannot reach, and the phi entries of edges that are gone.
 /// Returns the graph that is left. A block whose address is taken stays, but is emptied.
-pub fn remove_unreachable(body: &mut Body) -> Cfg {
-    let mut cfg = Cfg::new(body);
+pub fn remove_unreachable(body: &mut Body) -> Arc<Cfg> {
+    let mut cfg = Cfg::of(body);
     let dead: Vec<Block> = body.blocks().filter(|&it| !cfg.is_reachable(it)).collect();
     if !dead.is_empty() {
         let labelled = labelled_blocks(body);
@@ -22,7 +24,8 @@ pub fn remove_unreachable(body: &mut Body) -> Cfg {
                 body.remove_block(block);
             }
         }
-        cfg = Cfg::new(body);
+        drop(cfg);
+        cfg = Cfg::of(body);
     }
     drop_stale_entries(body, &cfg);
     cfg
@@ -166,23 +169,18 @@ pub fn preheader(body: &Body, cfg: &Cfg, loops: &Loops, it: Loop) -> Option<Bloc
         .then_some(first)
 }
 
-/// Gives a preheader to each loop that can have one, and returns the analyses of the result.
+/// Gives a preheader to each loop that can have one, and returns the graph of the result.
 /// `None`, quickly, if there is no loop.
-pub fn ensure_preheaders(body: &mut Body) -> Option<(Cfg, Dominators, Loops)> {
-    let analyze = |cfg| {
-        let dominators = Dominators::new(&cfg);
-        let loops = Loops::new(&cfg, &dominators);
-        (cfg, dominators, loops)
-    };
+pub fn ensure_preheaders(body: &mut Body) -> Option<Arc<Cfg>> {
     let cfg = remove_unreachable(body);
     if !cfg.has_cycle() {
         return None;
     }
-    let (cfg, dominators, loops) = analyze(cfg);
+    let loops = cfg.loops();
     let mut is_changed = false;
     for it in loops.all() {
         let header = loops.header(it);
-        if preheader(body, &cfg, &loops, it).is_some() || body.landing_pad(header).is_some() {
+        if preheader(body, &cfg, loops, it).is_some() || body.landing_pad(header).is_some() {
             continue;
         }
         let mut sources = SmallVec::<[Block; 4]>::from_slice(cfg.predecessors(header));
@@ -192,11 +190,7 @@ pub fn ensure_preheaders(body: &mut Body) -> Option<(Cfg, Dominators, Loops)> {
             is_changed = true;
         }
     }
-    Some(if is_changed {
-        analyze(Cfg::new(body))
-    } else {
-        (cfg, dominators, loops)
-    })
+    Some(if is_changed { Cfg::of(body) } else { cfg })
 }
 
 /// Keeps the cases of a `switch` whose index `keep` accepts, with their weights. Phis are left stale.

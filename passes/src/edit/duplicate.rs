@@ -5,7 +5,6 @@
 //! and its copies ran last". So any number of regions can be copied before SSA form is repaired, in
 //! one walk. A copy must not be copied again before then.
 
-use sheaf_core::analysis::Dominators;
 use sheaf_core::ir::{
     AttributeKind, Block, Body, Inst, Intrinsic, Module, Name, Opcode, Type, Value,
 };
@@ -177,8 +176,7 @@ impl Duplicator {
         reads.sort_by_key(|read| read.0);
         self.pairs.sort_by_key(|pair| pair.0);
 
-        let dominators = Dominators::new(&cfg);
-        let mut ssa = SsaBuilder::new(module, &cfg, &dominators);
+        let (dominators, mut ssa) = (cfg.dominators(), SsaBuilder::new(module, &cfg));
         for reads in reads.chunk_by(|a, b| a.0 == b.0) {
             let original = reads[0].0;
             let pairs = &self.pairs[self.pairs.partition_point(|it| it.0 < original)..];

@@ -52,7 +52,8 @@ pub struct SsaBuilder<'a> {
 }
 
 impl<'a> SsaBuilder<'a> {
-    pub fn new(module: &'a Module, cfg: &'a Cfg, dominators: &'a Dominators) -> Self {
+    pub fn new(module: &'a Module, cfg: &'a Cfg) -> Self {
+        let dominators = cfg.dominators();
         let mut places = Column::filled(cfg.bound(), 0);
         for (place, &block) in (0..).zip(dominators.preorder()) {
             places[block] = place;

@@ -6,7 +6,9 @@
 //!
 //! Polls go only where a front end must expect one: at the entry, around a back edge, or before a call.
 
-use sheaf_core::analysis::{Cfg, Dominators, Loop, Loops};
+use std::sync::Arc;
+
+use sheaf_core::analysis::{Cfg, Loop};
 use sheaf_core::ir::{
     AttributeKind, Block, Body, Builder, Global, Inst, Intrinsic, Module, Name, Opcode, Position,
     Type,
@@ -86,21 +88,18 @@ pub(crate) fn place_polls(context: &Context<'_>, body: &mut Body) -> Result<()> 
 
 /// The control flow of a function, and which of its loops end soon.
 pub(super) struct Shape {
-    pub cfg: Cfg,
-    pub dominators: Dominators,
-    pub loops: Loops,
+    pub cfg: Arc<Cfg>,
     /// The loops that, together with the short ones inside them, take few enough back edges.
     pub short: BitSet<Loop>,
 }
 
 impl Shape {
     pub(super) fn new(context: &Context<'_>, body: &Body) -> Self {
-        let cfg = Cfg::new(body);
-        let dominators = Dominators::new(&cfg);
-        let loops = Loops::new(&cfg, &dominators);
+        let cfg = Cfg::of(body);
         let mut short = BitSet::default();
-        if loops.all().len() > 0 && !context.options.polls_at_all_back_edges {
-            let trips = trips::max_trips(context.module, body, &cfg, &dominators, &loops);
+        if cfg.has_cycle() && !context.options.polls_at_all_back_edges {
+            let loops = cfg.loops();
+            let trips = trips::max_trips(context.module, body, &cfg, cfg.dominators(), loops);
             let mut inner_work = Column::<Loop, u128>::filled(trips.len(), 1);
             for it in loops.all() {
                 let work = trips[it].map(|trips| trips.max(1).saturating_mul(inner_work[it]));
@@ -113,12 +112,7 @@ impl Shape {
                 }
             }
         }
-        Self {
-            cfg,
-            dominators,
-            loops,
-            short,
-        }
+        Self { cfg, short }
     }
 
     /// Every cycle holds one of these edges. Each comes with its loop, unless that has several entries.
@@ -127,8 +121,12 @@ impl Shape {
             let targets = self.cfg.successors(from).iter();
             let retreating = targets.filter(move |&&to| self.cfg.rank(to) <= self.cfg.rank(from));
             retreating.map(move |&to| {
-                let it = self.loops.headed_by(to);
-                (from, to, it.filter(|&it| self.loops.contains(it, from)))
+                let it = self.cfg.loops().headed_by(to);
+                (
+                    from,
+                    to,
+                    it.filter(|&it| self.cfg.loops().contains(it, from)),
+                )
             })
         })
     }
@@ -143,7 +141,11 @@ impl Shape {
         for &block in self.cfg.order() {
             nearest[block] = match body.insts(block).any(&is_wanted) {
                 true => Some(block),
-                false => self.dominators.parent(block).and_then(|it| nearest[it]),
+                false => self
+                    .cfg
+                    .dominators()
+                    .parent(block)
+                    .and_then(|it| nearest[it]),
             };
         }
         nearest
@@ -156,7 +158,7 @@ impl Shape {
         it: Loop,
         latch: Block,
     ) -> bool {
-        nearest[latch].is_some_and(|block| self.loops.contains(it, block))
+        nearest[latch].is_some_and(|block| self.cfg.loops().contains(it, block))
     }
 
     fn unpolled_back_edges(&self, context: &Context<'_>, body: &Body) -> Vec<(Block, Block)> {
@@ -185,8 +187,8 @@ impl Shape {
         }
         // A callee may run for as long as a short loop, so a loop that calls is not short.
         let mut calling = BitSet::default();
-        for &block in self.loops.order() {
-            if let Some(it) = self.loops.loop_of(block)
+        for &block in self.cfg.loops().order() {
+            if let Some(it) = self.cfg.loops().loop_of(block)
                 && (body.insts(block)).any(|it| is_open_call(context.module, body, poll, it))
             {
                 calling.insert(it);
@@ -212,7 +214,7 @@ impl Shape {
     ) -> Vec<Inst> {
         let mut calls = Vec::new();
         for &block in self.cfg.order() {
-            let parent = self.dominators.parent(block);
+            let parent = self.cfg.dominators().parent(block);
             if polled.contains(block) || parent.is_some_and(|it| polled.contains(it)) {
                 polled.insert(block);
                 continue;
@@ -288,7 +290,7 @@ fn insert(context: &Context<'_>, body: &mut Body, poll: Global, places: &[Positi
         Builder::new(module, body, place).call(poll, &[]);
     }
     let summary = context.callees.summary(poll);
-    let inlinable = summary.and_then(|it| it.inlinable.as_deref());
+    let inlinable = summary.and_then(|it| it.inlinable());
     if let Some(inlinable) = inlinable.filter(|it| it.fits_anywhere()) {
         let is_plain = |call| {
             body.call(call).function_type == global.value_type

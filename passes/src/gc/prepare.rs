@@ -1,8 +1,9 @@
 //! What both ways of describing safepoints need first: the calls as they will be made, plain
 //! references only, and their bases.
 
-use bumpalo::Bump;
+use std::sync::Arc;
 
+use bumpalo::Bump;
 use sheaf_core::analysis::Cfg;
 use sheaf_core::ir::{
     AttributeList, Body, Builder, Flags, GcStrategy, Inst, Intrinsic, Module, Name, Opcode, Type,
@@ -124,14 +125,14 @@ impl Managed<'_> {
         body: &mut Body,
         survey: &mut Survey,
         isolates_invokes: bool,
-    ) -> Result<(Cfg, Bases)> {
+    ) -> Result<(Arc<Cfg>, Bases)> {
         let module = self.module;
         let mut cfg = edit::remove_unreachable(body);
         survey.safepoints.retain(|&it| body.is_placed(it));
         survey.base_users.retain(|&it| body.is_placed(it));
         if (isolates_invokes || survey.has_compounds) && edges::isolate_invokes(module, body, &cfg)
         {
-            cfg = Cfg::new(body);
+            cfg = Cfg::of(body);
         }
         if survey.has_compounds {
             scalarize::run(module, body, self.strategy, &cfg)?;

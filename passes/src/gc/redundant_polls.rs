@@ -19,11 +19,13 @@ pub(crate) fn run(context: &Context<'_>, body: &mut Body) -> Result<()> {
     let Some(poll) = poll_function(context.module, body) else {
         return Ok(());
     };
-    if !body.all_insts().any(|inst| is_call_of(body, inst, poll)) {
+    if !body.operand_pool().contains(&poll.into())
+        || !body.placed_insts().any(|inst| is_call_of(body, inst, poll))
+    {
         return Ok(());
     }
     let shape = Shape::new(context, body);
-    if shape.loops.is_reducible() {
+    if shape.cfg.loops().is_reducible() {
         remove_from_loops(context, body, &shape, poll);
     }
     remove_nearby(context, body, &shape, poll);
@@ -32,7 +34,7 @@ pub(crate) fn run(context: &Context<'_>, body: &mut Body) -> Result<()> {
 
 /// Removes the polls of loops that are short, or that make a call on every trip.
 fn remove_from_loops(context: &Context<'_>, body: &mut Body, shape: &Shape, poll: Global) {
-    let loops = &shape.loops;
+    let loops = shape.cfg.loops();
     let is_call = |inst| is_polling_call(context, body, poll, inst);
     let is_poll = |inst| is_call_of(body, inst, poll);
     let (calls, polls) = (shape.nearest(body, is_call), shape.nearest(body, is_poll));

@@ -29,10 +29,10 @@ bitflags::bitflags! {
     }
 }
 
-/// A frozen copy of a function that may be inlined.
+/// A frozen function that may be inlined.
 #[derive(Debug)]
 pub(crate) struct Inlinable {
-    pub(crate) body: Body,
+    pub(crate) body: Box<Body>,
     pub(super) facts: Facts,
     /// `None` if only `alwaysinline` gets it inlined.
     pub(super) cost: Option<Cost>,
@@ -60,19 +60,23 @@ const MAX_FORCED_DEPTH: u32 = 100;
 const WRAPPER_SIZE: usize = 40;
 
 impl Inlinable {
-    pub(crate) fn of(context: &Context<'_>, body: &Body) -> Option<Self> {
+    /// Gives the body back if no call of it may be inlined.
+    pub(crate) fn of(context: &Context<'_>, body: Box<Body>) -> Result<Self, Box<Body>> {
         let (module, function) = (context.module, body.function());
         let is_forced = module.function_has(function, AttributeKind::AlwaysInline)
             || context.callees.demand(function).is_forced
             || gc::is_poll_function(module, function);
         let is_within =
             |depth| body.inlining_depth < depth || body.all_insts().nth(WRAPPER_SIZE).is_none();
-        let cost = is_within(MAX_DEPTH).then(|| cost::measure(context, body));
+        let cost = is_within(MAX_DEPTH).then(|| cost::measure(context, &body));
         let cost = cost.flatten();
         if cost.is_none() && !(is_forced && is_within(MAX_FORCED_DEPTH)) {
-            return None;
+            return Err(body);
         }
-        Self::unless_it_holds(Holds::RECURSION, module, body, cost)
+        match Facts::unless_it_holds(Holds::RECURSION, module, &body) {
+            Some(facts) => Ok(Self { body, facts, cost }),
+            None => Err(body),
+        }
     }
 
     /// A copy of a recursive function, if it is worth making so many inside the function itself.
@@ -80,21 +84,11 @@ impl Inlinable {
         let cost = cost::measure(context, body)?;
         cost::affords_unrolling(context, body, &cost, copies).then_some(())?;
         let unwanted = Holds::DYNAMIC_ALLOCA | Holds::IDENTITY | Holds::CYCLE;
-        let copy = Self::unless_it_holds(unwanted, context.module, body, Some(cost));
-        copy.filter(|it| it.facts.frame_bytes == 0)
-    }
-
-    fn unless_it_holds(
-        unwanted: Holds,
-        module: &Module,
-        body: &Body,
-        cost: Option<Cost>,
-    ) -> Option<Self> {
-        let facts = has_plain_entry(module, body).then(|| Facts::of(module, body))?;
-        (!facts.holds.intersects(unwanted | Holds::OBSTACLE)).then(|| Self {
-            body: body.clone(),
+        let facts = Facts::unless_it_holds(unwanted, context.module, body)?;
+        (facts.frame_bytes == 0).then(|| Self {
+            body: body.clone().into(),
             facts,
-            cost,
+            cost: Some(cost),
         })
     }
 
@@ -125,17 +119,17 @@ fn has_plain_entry(module: &Module, body: &Body) -> bool {
 }
 
 impl Facts {
-    fn of(module: &Module, body: &Body) -> Self {
-        let mut facts = Self::default();
+    fn unless_it_holds(unwanted: Holds, module: &Module, body: &Body) -> Option<Self> {
+        let mut facts = has_plain_entry(module, body).then(Self::default)?;
         for block in body.blocks() {
             for inst in body.insts(block) {
                 facts.note(module, body, block, inst);
             }
         }
-        if may_loop(body) && Cfg::new(body).has_cycle() {
+        if may_loop(body) && Cfg::of(body).has_cycle() {
             facts.holds |= Holds::CYCLE;
         }
-        facts
+        (!facts.holds.intersects(unwanted | Holds::OBSTACLE)).then_some(facts)
     }
 
     fn note(&mut self, module: &Module, body: &Body, block: Block, inst: Inst) {

@@ -3,8 +3,9 @@
 //! Costs are in the units of LLVM's `-inline-threshold`, where a plain instruction is five.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
-use sheaf_core::analysis::{Cfg, Dominators, Loops};
+use sheaf_core::analysis::{Cfg, Loops};
 use sheaf_core::ir::{
     AttributeKind, Block, Body, Global, Inst, Intrinsic, IntrinsicEffect, Module, Opcode, Value,
 };
@@ -181,8 +182,8 @@ fn threshold_of(context: &Context<'_>, callee: Global) -> i32 {
 pub(super) struct Model<'a> {
     context: &'a Context<'a>,
     body: &'a Body,
-    /// Found only when a decision depends on them.
-    loops: OnceCell<Loops>,
+    /// Made only when a decision depends on it.
+    cfg: OnceCell<Arc<Cfg>>,
 }
 
 impl<'a> Model<'a> {
@@ -190,7 +191,7 @@ impl<'a> Model<'a> {
         Self {
             context,
             body,
-            loops: OnceCell::new(),
+            cfg: OnceCell::new(),
         }
     }
 
@@ -243,9 +244,6 @@ impl<'a> Model<'a> {
     }
 
     fn loops(&self) -> &Loops {
-        self.loops.get_or_init(|| {
-            let cfg = Cfg::new(self.body);
-            Loops::new(&cfg, &Dominators::new(&cfg))
-        })
+        self.cfg.get_or_init(|| Cfg::of(self.body)).loops()
     }
 }

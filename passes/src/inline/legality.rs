@@ -46,7 +46,7 @@ impl<'a> Caller<'a> {
         Self {
             module,
             function,
-            size: body.all_insts().count() as u64,
+            size: body.placed_insts().count() as u64,
             gc: info.gc,
             personality: info.personality,
             attributes: module.function_attributes(function),

@@ -155,7 +155,7 @@ fn find_candidates<'a>(
             is_recursive = true;
         } else if Some(function) != poll
             && let Some(summary) = context.callees.summary(function)
-            && let Some(callee) = summary.inlinable.as_deref()
+            && let Some(callee) = summary.inlinable()
             && !site_has(module, body, call, AttributeKind::NoInline)
         {
             let margin = match module.call_has(body, call, AttributeKind::AlwaysInline) {

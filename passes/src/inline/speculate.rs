@@ -61,10 +61,8 @@ pub(crate) fn run(program: &mut Program, _: &Options) -> Result<()> {
 }
 
 fn stored_addresses(module: &Module, body: &Body) -> Vec<(Global, i64)> {
-    let stores = body.opcode_column().iter();
-    let stores = stores.filter(|&(inst, &opcode)| opcode == Opcode::Store && body.is_placed(inst));
-    let addresses =
-        stores.filter_map(|(it, _)| fold::constant_address(module, body.operand(it, 0)));
+    let stores = body.insts_with(Opcode::Store);
+    let addresses = stores.filter_map(|it| fold::constant_address(module, body.operand(it, 0)));
     addresses
         .filter_map(|(global, offset)| Some((global?, offset)))
         .collect()

@@ -12,6 +12,7 @@ use sheaf_core::store::Column;
 
 use super::Nest;
 use crate::Context;
+use crate::edit::ensure_preheaders;
 use crate::memory::{Aliases, Footprint, Location, accessed, is_loadable, split};
 use crate::scalar::{depends_only_on_operands, may_speculate, prepare_to_speculate};
 
@@ -21,7 +22,10 @@ const MAX_WRITES: usize = 64;
 const MAX_SMALL_BLOCKS: usize = 24;
 
 pub fn run(context: &Context<'_>, body: &mut Body) {
-    let Some(nest) = Nest::of(body) else { return };
+    let Some(cfg) = ensure_preheaders(body) else {
+        return;
+    };
+    let nest = Nest::new(&cfg);
     let mut hoister = Hoister {
         module: context.module,
         aliases: Aliases::new(context.module),
@@ -47,7 +51,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
 struct Hoister<'a> {
     module: &'a Module,
     aliases: Aliases<'a>,
-    nest: &'a Nest,
+    nest: &'a Nest<'a>,
     /// Whether a stack object was made to stand for a location.
     has_slots: bool,
 }

@@ -25,9 +25,13 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
     // A call would keep managed code from its polls, and may not copy references.
     let module = context.module;
     let is_managed = module.function(body.function()).gc.is_some();
-    let Some(nest) = (!is_managed).then(|| Nest::of(body)).flatten() else {
+    let Some(cfg) = (!is_managed)
+        .then(|| edit::ensure_preheaders(body))
+        .flatten()
+    else {
         return;
     };
+    let nest = Nest::new(&cfg);
     let aliases = Aliases::new(module);
     let mut is_changed = false;
     for it in nest.loops.all() {
@@ -64,7 +68,7 @@ impl<'a> Counted<'a> {
         let is_usual = |phi| body.ty(phi) <= Type::PTR;
         let counters = body
             .phis(block)
-            .map(|phi| Counter::of(module, body, &nest.loops, it, phi).filter(|_| is_usual(phi)));
+            .map(|phi| Counter::of(module, body, nest.loops, it, phi).filter(|_| is_usual(phi)));
         let counters: SmallVec<[Counter; 4]> = counters.collect::<Option<_>>()?;
 
         let (mut predicate, [mut tested, mut limit]) =

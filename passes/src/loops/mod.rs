@@ -12,24 +12,23 @@ use sheaf_core::ir::{Block, Body, Inst, Module, Opcode, Value};
 use crate::edit;
 
 /// The loops of a body, with the analyses that found them.
-struct Nest {
-    cfg: Cfg,
-    dominators: Dominators,
-    loops: Loops,
+struct Nest<'a> {
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
+    loops: &'a Loops,
 }
 
-impl Nest {
-    fn of(body: &mut Body) -> Option<Self> {
-        let (cfg, dominators, loops) = edit::ensure_preheaders(body)?;
-        Some(Self {
+impl<'a> Nest<'a> {
+    fn new(cfg: &'a Cfg) -> Self {
+        Self {
             cfg,
-            dominators,
-            loops,
-        })
+            dominators: cfg.dominators(),
+            loops: cfg.loops(),
+        }
     }
 
     fn preheader(&self, body: &Body, it: Loop) -> Option<Block> {
-        edit::preheader(body, &self.cfg, &self.loops, it)
+        edit::preheader(body, self.cfg, self.loops, it)
     }
 
     /// The blocks that go back to the header.

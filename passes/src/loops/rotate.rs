@@ -7,13 +7,16 @@ use sheaf_core::analysis::Loop;
 use sheaf_core::ir::{Block, Body, Module, Opcode};
 
 use super::Nest;
-use crate::edit::Duplicator;
+use crate::edit::{Duplicator, ensure_preheaders};
 use crate::{Context, deopt};
 
 const MAX_HEADER_COST: usize = 16;
 
 pub fn run(context: &Context<'_>, body: &mut Body) {
-    let Some(nest) = Nest::of(body) else { return };
+    let Some(cfg) = ensure_preheaders(body) else {
+        return;
+    };
+    let nest = Nest::new(&cfg);
     let plans: Vec<_> = nest
         .loops
         .all()

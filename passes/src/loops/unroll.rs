@@ -14,7 +14,7 @@ use sheaf_core::ir::{
 use super::Nest;
 use crate::Context;
 use crate::checks::Counter;
-use crate::edit::Duplicator;
+use crate::edit::{Duplicator, ensure_preheaders};
 use crate::fold::Int;
 use crate::memory::split_offset;
 
@@ -28,10 +28,11 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
     let is_small = [AttributeKind::OptSize, AttributeKind::MinSize]
         .into_iter()
         .any(|it| module.function_has(body.function(), it));
-    let Some(nest) = (!is_small).then(|| Nest::of(body)).flatten() else {
+    let Some(cfg) = (!is_small).then(|| ensure_preheaders(body)).flatten() else {
         return;
     };
-    let mut room = 4 * MAX_UNROLLED_COST + body.all_insts().count();
+    let nest = Nest::new(&cfg);
+    let mut room = 4 * MAX_UNROLLED_COST + body.placed_insts().count();
     let mut plans = Vec::new();
     for it in nest.loops.all().filter(|&it| nest.loops.is_innermost(it)) {
         if let Some((preheader, count, cost)) = plan(module, body, &nest, it)
@@ -115,7 +116,7 @@ fn trip_count(module: &Module, body: &Body, nest: &Nest, it: Loop, block: Block)
     let ([left, right], predicate) = (body.leading(compare), body.predicate(compare));
     let count = |(predicate, value, limit): (Predicate, Value, Value)| {
         let (phi, ahead) = crate::checks::split_offset(module, body, value);
-        let counter = Counter::of(module, body, &nest.loops, it, phi.as_inst()?)?;
+        let counter = Counter::of(module, body, nest.loops, it, phi.as_inst()?)?;
         let (bits, start, limit) = match module.types.int_bits(body.ty(counter.phi)) {
             Some(bits) => (bits, module.as_int(counter.start)?, module.as_int(limit)?),
             None => {

@@ -10,10 +10,14 @@ use sheaf_core::ir::{Body, Builder, Flags, Inst, Opcode, Position, Type, Value};
 use super::Nest;
 use crate::Context;
 use crate::checks::{Counter, split_offset};
+use crate::edit::ensure_preheaders;
 
 pub fn run(context: &Context<'_>, body: &mut Body) {
     let module = context.module;
-    let Some(nest) = Nest::of(body) else { return };
+    let Some(cfg) = ensure_preheaders(body) else {
+        return;
+    };
+    let nest = Nest::new(&cfg);
     let is_extension = |&inst: &Inst| {
         matches!(body.opcode(inst), Opcode::SExt | Opcode::ZExt) && body.ty(inst) == Type::I64
     };
@@ -33,7 +37,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
             .filter(|&it| body.ty(it) == Type::I32)
             && let Some(it) = body.block_of(phi).and_then(|it| nest.loops.headed_by(it))
             && let Some(preheader) = nest.preheader(body, it)
-            && let Some(counter) = Counter::of(module, body, &nest.loops, it, phi)
+            && let Some(counter) = Counter::of(module, body, nest.loops, it, phi)
             && let Some((opcode, promise)) = kind(body, extension, &counter)
         {
             let end = body.terminator(preheader);

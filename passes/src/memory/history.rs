@@ -55,7 +55,6 @@ pub(crate) struct MergeData {
 
 /// The instructions that may write, in an order in which those of each loop are consecutive.
 struct Writers {
-    loops: Loops,
     insts: Vec<Inst>,
     /// Where those of each block in that order start.
     starts: Vec<usize>,
@@ -94,11 +93,11 @@ enum Goal {
 }
 
 impl<'a> History<'a> {
-    pub fn new(module: &'a Module, cfg: &'a Cfg, dominators: &'a Dominators) -> Self {
+    pub fn new(module: &'a Module, cfg: &'a Cfg) -> Self {
         Self {
             module,
             cfg,
-            dominators,
+            dominators: cfg.dominators(),
             aliases: Aliases::new(module),
             events: Column::default(),
             sources: Vec::new(),
@@ -345,15 +344,14 @@ impl<'a> History<'a> {
     }
 
     fn loop_may_write(&mut self, body: &Body, header: Block, location: &Location) -> bool {
-        let writers = self
-            .writers
-            .get_or_init(|| Writers::new(body, self.cfg, self.dominators));
-        let Some(it) = writers.loops.headed_by(header) else {
+        let loops = self.cfg.loops();
+        let writers = self.writers.get_or_init(|| Writers::new(body, loops));
+        let Some(it) = loops.headed_by(header) else {
             return true;
         };
-        let first = writers.loops.rank(header) as usize;
-        let insts = &writers.insts
-            [writers.starts[first]..writers.starts[first + writers.loops.blocks(it).len()]];
+        let first = loops.rank(header) as usize;
+        let insts =
+            &writers.insts[writers.starts[first]..writers.starts[first + loops.blocks(it).len()]];
         if location.is_read_only() {
             return false;
         }
@@ -373,8 +371,7 @@ impl<'a> History<'a> {
 }
 
 impl Writers {
-    fn new(body: &Body, cfg: &Cfg, dominators: &Dominators) -> Self {
-        let loops = Loops::new(cfg, dominators);
+    fn new(body: &Body, loops: &Loops) -> Self {
         let (mut insts, mut starts) = (Vec::new(), vec![0]);
         for &block in loops.order() {
             let may_write = |&inst: &Inst| match body.opcode(inst) {
@@ -386,10 +383,6 @@ impl Writers {
             }
             starts.push(insts.len());
         }
-        Self {
-            loops,
-            insts,
-            starts,
-        }
+        Self { insts, starts }
     }
 }

@@ -11,14 +11,16 @@ const LIKELY: u64 = 2000;
 
 pub fn run(context: &Context<'_>, body: &mut Body) {
     let module = context.module;
+    const HINTS: [Intrinsic; 2] = [Intrinsic::Expect, Intrinsic::ExpectWithProbability];
+    if !HINTS.into_iter().any(|it| module.globals.declares(it)) {
+        return;
+    }
     let is_hint = |&inst: &Inst| {
-        body.is_placed(inst)
-            && matches!(
-                module.intrinsic(body, inst),
-                Some(Intrinsic::Expect | Intrinsic::ExpectWithProbability)
-            )
+        module
+            .intrinsic(body, inst)
+            .is_some_and(|it| HINTS.contains(&it))
     };
-    let hints: Vec<Inst> = body.opcode_column().keys().filter(is_hint).collect();
+    let hints = Vec::from_iter(body.placed_insts().filter(is_hint));
     if hints.is_empty() {
         return;
     }

@@ -29,7 +29,9 @@ pub(crate) fn may_optimize(module: &Module, body: &Body) -> bool {
         .into_iter()
         .any(|it| module.function_has(function, it));
     let has_safepoints = body.tracks_references
-        || module.function(function).gc.is_some() && body.type_column().iter().any(is_statepoint);
+        || module.globals.declares(Intrinsic::Statepoint)
+            && module.function(function).gc.is_some()
+            && body.type_column().iter().any(is_statepoint);
     !is_exempt && !has_safepoints
 }
 

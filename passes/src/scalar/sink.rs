@@ -3,7 +3,7 @@
 //!
 //! Cost: linear, since each climb of the dominator tree is bounded.
 
-use sheaf_core::analysis::{Cfg, Dominators, Loops};
+use sheaf_core::analysis::Cfg;
 use sheaf_core::ir::{Block, Body, Inst, Module, Opcode, is_plain_access};
 use sheaf_core::store::Scratch;
 
@@ -18,8 +18,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
         return;
     }
     let (module, cfg) = (context.module, edit::remove_unreachable(body));
-    let dominators = Dominators::new(&cfg);
-    let loops = Loops::new(&cfg, &dominators);
+    let (dominators, loops) = (cfg.dominators(), cfg.loops());
     // For each value, a block above all its uses so far.
     let mut needed =
         Scratch::<Inst, Option<Block>>::filled_in(context.arena, body.inst_bound(), None);
@@ -49,7 +48,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
             next = body.previous_inst(inst);
             let target = needed[inst]
                 .filter(|&it| it != block)
-                .and_then(|it| destination(&cfg, &dominators, &loops, body, inst, it));
+                .and_then(|it| destination(&cfg, body, inst, it));
             let may_move = |&target: &Block| match body.opcode(inst) {
                 Opcode::Load => {
                     !is_written
@@ -108,15 +107,8 @@ fn delay_steps(module: &Module, body: &mut Body, phi: Inst) {
 }
 
 /// The lowest start of a branch that is above `needed`, and runs less often than `inst` does.
-fn destination(
-    cfg: &Cfg,
-    dominators: &Dominators,
-    loops: &Loops,
-    body: &Body,
-    inst: Inst,
-    needed: Block,
-) -> Option<Block> {
-    let home = body.block_of(inst)?;
+fn destination(cfg: &Cfg, body: &Body, inst: Inst, needed: Block) -> Option<Block> {
+    let (home, dominators, loops) = (body.block_of(inst)?, cfg.dominators(), cfg.loops());
     // Out of its loop it would keep a counter's old value alive beside the new one.
     let reads_phi = body
         .operands(inst)

@@ -1,6 +1,7 @@
 //! The order of blocks in a body and of instructions in a block: lists linked through columns.
 
 use super::{Block, Body, Inst};
+use crate::ir::Opcode;
 use crate::store::{Column, Handle};
 
 /// A place between instructions.
@@ -154,8 +155,28 @@ impl Body {
     }
 
     /// Every placed instruction, in order.
+    #[inline]
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> {
-        self.blocks().flat_map(|block| self.insts(block))
+        let (mut blocks, mut next) = (self.blocks(), None);
+        std::iter::from_fn(move || {
+            let inst = next.or_else(|| blocks.find_map(|block| self.first_inst(block)))?;
+            next = self.next_inst(inst);
+            Some(inst)
+        })
+    }
+
+    /// Every placed instruction, by handle. That is quicker than in order.
+    #[inline]
+    pub fn placed_insts(&self) -> impl Iterator<Item = Inst> {
+        let rows = self.insts.blocks.iter();
+        rows.filter_map(|(inst, block)| block.map(|_| inst))
+    }
+
+    /// The placed instructions with `opcode`, by handle.
+    #[inline]
+    pub fn insts_with(&self, opcode: Opcode) -> impl Iterator<Item = Inst> {
+        let rows = self.insts.opcodes.iter();
+        rows.filter_map(move |(inst, &it)| (it == opcode && self.is_placed(inst)).then_some(inst))
     }
 
     /// `None` for a parameter, and for an instruction that is not placed.

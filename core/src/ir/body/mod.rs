@@ -18,6 +18,7 @@ use self::calls::Bundles;
 use self::layout::{Chain, Links};
 use super::{Access, Align, Detail, Flags, Global, Name, Opcode, Predicate, Type, Value};
 use crate::Origin;
+use crate::analysis::LatestCfg;
 use crate::store::{Column, Handle, Mint, Span, Sparse};
 
 crate::handle! {
@@ -75,6 +76,7 @@ pub struct Body {
     replacements: Sparse<Inst, Option<Value>>,
     bases: Sparse<Inst, Option<Value>>,
     annotations: Annotations,
+    pub(crate) latest_cfg: LatestCfg,
     /// The blocks whose address is taken, under the labels that `blockaddress` constants use.
     pub labels: Vec<(Name, Block)>,
     /// Whether the back end is to find the references that live across calls marked
@@ -103,6 +105,7 @@ impl Body {
             replacements: Sparse::default(),
             bases: Sparse::default(),
             annotations: Annotations::default(),
+            latest_cfg: LatestCfg::default(),
             labels: Vec::new(),
             tracks_references: false,
             inlining_depth: 0,
@@ -138,6 +141,11 @@ impl Body {
         self.operand_pool.reserve(count * 5 / 2);
         self.blocks.contents.reserve(count / 4);
         self.blocks.links.reserve(count / 4);
+    }
+
+    /// Frees what [`Cfg::of`](crate::analysis::Cfg::of) keeps, in a body that is put aside.
+    pub fn forget_cfg(&mut self) {
+        self.latest_cfg = LatestCfg::default();
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Has each use of a reference take its latest relocation.
 
-use sheaf_core::analysis::{Cfg, Dominators};
+use sheaf_core::analysis::Cfg;
 use sheaf_core::ir::{Block, Body, Inst, Module, Opcode, Value};
 use sheaf_core::store::{BitSet, Groups, Sparse};
 
@@ -59,8 +59,7 @@ pub(super) fn use_relocations(
 
     let assignments = Groups::from_pairs(body.inst_bound(), &assignments);
     let reads = Groups::from_pairs(body.inst_bound(), &reads);
-    let dominators = Dominators::new(cfg);
-    let mut builder = SsaBuilder::new(module, cfg, &dominators);
+    let mut builder = SsaBuilder::new(module, cfg);
     for variable in variables.iter() {
         builder.begin(body.ty(variable), assignments[variable].iter().copied());
         for &Read { user, index, block } in &reads[variable] {

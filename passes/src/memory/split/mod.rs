@@ -12,7 +12,6 @@ mod promote;
 
 use std::collections::VecDeque;
 
-use sheaf_core::analysis::Dominators;
 use sheaf_core::ir::{Block, Body, Flags, Inst, Intrinsic, Module, Opcode, Type, Value};
 use sheaf_core::store::{Column, Sparse};
 use smallvec::SmallVec;
@@ -71,8 +70,7 @@ fn round(module: &Module, body: &mut Body, may_cut: bool) -> bool {
     if splitter.objects.values().iter().all(|it| it.is_pinned) {
         return false;
     }
-    let dominators = Dominators::new(&cfg);
-    let mut ssa = SsaBuilder::new(module, &cfg, &dominators);
+    let mut ssa = SsaBuilder::new(module, &cfg);
     // An object that is only copied goes last, when its neighbours have told it their types.
     let mut rest = splitter.objects.keys();
     while let Some(object) = splitter.queue.pop_front().or_else(|| rest.next()) {

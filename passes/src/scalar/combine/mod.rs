@@ -52,16 +52,16 @@ pub fn values_and_memory(context: &Context<'_>, body: &mut Body) {
 fn run(context: &Context<'_>, body: &mut Body, follows_memory: bool) {
     let module = context.module;
     let cfg = edit::remove_unreachable(body);
-    let dominators = Dominators::new(&cfg);
+    let dominators = cfg.dominators();
     let mut combiner = Combiner {
         module,
         cfg: &cfg,
-        dominators: &dominators,
+        dominators,
         uses: use_counts(body, context.arena).values().to_vec().into(),
         facts: Facts::new(body),
         numbering: Numbering::new(body),
         edges: Edges::new(&cfg),
-        history: follows_memory.then(|| History::new(module, &cfg, &dominators)),
+        history: follows_memory.then(|| History::new(module, &cfg)),
         is_managed: module.function(body.function()).gc.is_some(),
         block: cfg.entry(),
         current: body.terminator(cfg.entry()),
