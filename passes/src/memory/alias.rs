@@ -8,8 +8,8 @@ use std::cell::{OnceCell, RefCell};
 
 use rustc_hash::FxHashMap;
 use sheaf_core::ir::{
-    Align, AttributeKind, AttributeSet, Body, Flags, Inst, Intrinsic, Linkage, MemoryEffects,
-    Metadata, Module, Name, Opcode, OpcodeTraits, Ordering, Type, Value,
+    Align, AttributeKind, AttributeSet, Body, Flags, GcStrategy, Inst, Intrinsic, Linkage,
+    MemoryEffects, Metadata, Module, Name, Opcode, OpcodeTraits, Ordering, Type, Value,
 };
 use sheaf_core::store::{BitSet, Handle};
 
@@ -100,6 +100,11 @@ impl Location {
     pub fn covers(&self, inner: &Self) -> Option<u64> {
         let start = inner.offset.wrapping_sub(self.offset) as u64;
         (self.base == inner.base && start.checked_add(inner.size?)? <= self.size?).then_some(start)
+    }
+
+    /// The same bytes, whatever their type.
+    pub fn untyped(self) -> Self {
+        Self { tag: None, ..self }
     }
 
     pub fn is_read_only(&self) -> bool {
@@ -488,6 +493,17 @@ pub(crate) fn is_loadable(module: &Module, body: &Body, address: Value, load: In
         }
     };
     let ty = body.ty(load);
+    // A collector would follow whatever the bytes held, so they must always be a reference.
+    let may_refer = |strategy: &GcStrategy| {
+        module.types.is_aggregate(ty)
+            || strategy.is_reference(&module.types, module.types.scalar_of(ty))
+    };
+    let is_root = |global| offset == 0 && module.globals[global].value_type == ty;
+    if module.strategy_of(body.function()).is_some_and(may_refer)
+        && !base.as_global().is_some_and(is_root)
+    {
+        return false;
+    }
     let end = u64::try_from(offset)
         .ok()
         .and_then(|it| it.checked_add(module.types.store_size(ty)));

@@ -47,7 +47,8 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
                 } else if overwritten.len() == MAX_REMEMBERED {
                     overwritten.remove(0);
                 }
-                overwritten.push(location);
+                // The bytes may have another type until then.
+                overwritten.push(location.untyped());
             }
             if opcode != Opcode::Store {
                 overwritten.retain(|it| !aliases.may_read(body, inst, &footprint, it));
