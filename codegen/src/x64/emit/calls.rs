@@ -9,7 +9,7 @@ use crate::machine::{Bank, Location, MachineInst, Slot, Traits};
 use crate::x64::encode::{self, pad};
 use crate::x64::instruction::{Instruction, Symbol};
 use crate::x64::plan::{Callee, RecordPlan, Recorded, SafepointPlan};
-use crate::x64::registers::R11;
+use crate::x64::registers::{R11, RBP, RSP};
 use crate::x64::table::Op;
 
 impl Emitter<'_> {
@@ -133,8 +133,14 @@ impl Emitter<'_> {
             .contains(Traits::REPORTS_LIVE_REGISTERS)
         {
             let vector_bytes = if self.uses_wide_vectors { 32 } else { 16 };
-            let live = self.allocation.live_registers_after(inst).iter();
-            let live = live.map(|register| LiveOut {
+            // Those that the prologue has not saved still hold the caller's values.
+            let unsaved =
+                self.plan.frame.callee_saved - self.frame.pushed - self.frame.saved_vectors;
+            let mut live = self.allocation.live_registers_after(inst) | unsaved | RSP;
+            if self.frame.has_frame_pointer {
+                live |= RBP;
+            }
+            let live = live.iter().map(|register| LiveOut {
                 register: register.into(),
                 bytes: if register.bank() == Bank::General {
                     8

@@ -327,7 +327,11 @@ impl Selector<'_> {
     ) -> Option<u32> {
         let arguments = self.body.arguments(call);
         for &value in arguments.get(first..).unwrap_or_default() {
-            self.record(value, Constraint::Any, recorder);
+            match value {
+                // A statepoint has -1 for it, as in LLVM.
+                Value::TRUE => self.plan.recorded.push(Recorded::Constant(1)),
+                _ => self.record(value, Constraint::Any, recorder),
+            }
         }
         let id = self.integer(arguments[0]).unwrap_or(0) as u64;
         self.add_record(id, Span::new(start..self.plan.recorded.len()), None)
