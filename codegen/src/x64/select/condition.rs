@@ -50,6 +50,8 @@ impl Selector<'_> {
     /// Sets the flags so that the returned condition holds if the `i1` `value` is true.
     pub fn condition(&mut self, mut value: Value) -> Condition {
         let (body, mut is_negated) = (self.body, false);
+        let is_shared = |it: Value| it.as_inst().is_some_and(|it| self.notes[it].uses > 1);
+        let mut is_repeated = is_shared(value);
         for _ in 0..3 {
             match value
                 .as_inst()
@@ -61,8 +63,15 @@ impl Selector<'_> {
                 Some((Opcode::Freeze, &[source])) => value = source,
                 _ => break,
             }
+            is_repeated |= is_shared(value);
+        }
+        // Each user makes the comparison anew. If each read memory, another thread could part them.
+        let epoch = self.notes[self.root].epoch;
+        if is_repeated && value.as_inst().is_some_and(|it| self.reads_atomic(it, 2)) {
+            self.notes[self.root].epoch = u32::MAX;
         }
         let condition = value.as_inst().and_then(|inst| self.recomputed(inst));
+        self.notes[self.root].epoch = epoch;
         let condition = condition.unwrap_or_else(|| {
             let byte = self.register(value);
             self.test(1, byte, Condition::NotEqual)
@@ -72,6 +81,17 @@ impl Selector<'_> {
         } else {
             condition
         }
+    }
+
+    /// Whether an atomic load is among the operands of `inst`, down to `depth` levels.
+    fn reads_atomic(&self, inst: Inst, depth: u32) -> bool {
+        let sources = self.body.operands(inst).iter().take(2);
+        sources
+            .filter_map(|it| it.as_inst())
+            .any(|it| match self.body.opcode(it) {
+                Opcode::Load => self.body.access(it).is_atomic(),
+                _ => depth > 1 && self.reads_atomic(it, depth - 1),
+            })
     }
 
     /// The condition of `inst`, if computing it here is better than testing its result.

@@ -60,7 +60,7 @@ impl Selector<'_> {
         let [left, right] = operands;
         let bytes = self.class(ty).1;
         let size = bytes.max(4);
-        if opcode == Opcode::Add || body.flags(inst).contains(Flags::DISJOINT) {
+        if opcode == Opcode::Add || body.flags(inst).contains(Flags::DISJOINT) && ty != Type::I1 {
             if let Some(sum) = self.three_part_sum(size, left, right) {
                 return sum;
             }

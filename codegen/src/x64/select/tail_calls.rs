@@ -171,6 +171,10 @@ impl Selector<'_> {
     /// Passes the arguments, of which those on the stack lie `shift` bytes above this function's own.
     fn pass_over_own(&mut self, request: &Request, shift: i32, operands: &mut Operands) {
         let stack = Address::at(Anchor::Incoming).offset(shift);
+        if request.assigner.stack_bytes > 0 {
+            // No load may be put off until after the stores below.
+            self.notes[self.root].epoch = u32::MAX;
+        }
         // What is copied may itself lie among the incoming arguments, so it goes by way of the frame.
         let mut copies = Vec::new();
         for &passed in &request.passing {
