@@ -1,12 +1,13 @@
 //! Rewrites what older versions of LLVM wrote into what LLVM 22 means by it, for both readers.
 //!
 //! A reader calls [`module`] after the top level, and [`Upgrades::body`] after each body.
-//! Cost: nothing in the bodies of a module that declares no old intrinsic.
+//! Cost: nothing in the bodies of a module that declares no old intrinsic and takes no label's address.
 
 mod attributes;
 mod debug_calls;
 mod expressions;
 mod intrinsics;
+mod labels;
 
 use rustc_hash::FxHashMap;
 
@@ -33,6 +34,9 @@ pub fn module(module: &mut Module) -> Upgrades {
 
 impl Upgrades {
     pub fn body(&self, module: &Module, body: &mut Body) {
+        if !body.labels.is_empty() {
+            labels::rewrite_branches(module, body);
+        }
         if !self.calls.is_empty() {
             intrinsics::rewrite_calls(module, body, &self.calls);
         }
