@@ -11,6 +11,7 @@ mod instruction;
 mod plan;
 mod registers;
 mod select;
+mod sequences;
 mod settings;
 mod table;
 #[cfg(test)]

@@ -60,6 +60,8 @@ instructions! {
     Call            Pseudo  ""  [WRITES_FLAGS];
     /// An assembly statement.
     Assembly        Pseudo  ""  [WRITES_FLAGS];
+    /// The immediate is an index into `SEQUENCES`.
+    Sequence        Pseudo  ""  [WRITES_FLAGS];
     /// Takes its one edge.
     Jump            Pseudo  ""  [TERMINATOR];
     /// Takes its first edge if the condition holds, or else its second.

@@ -161,7 +161,7 @@ impl Facts {
         }
         use Intrinsic::*;
         self.holds |= match module.intrinsic(body, call) {
-            Some(BranchFunnel | LocalEscape | VaStart) => Holds::OBSTACLE,
+            Some(BranchFunnel | LocalEscape | VaStart | SetJump) => Holds::OBSTACLE,
             Some(PreallocatedSetup) => Holds::CALL_WITHOUT_HANDLER,
             Some(Statepoint) => Holds::CALL_WITHOUT_HANDLER | Holds::IDENTITY,
             Some(StackMap | Patchpoint | ReturnAddress | AddressOfReturnAddress | FrameAddress) => {

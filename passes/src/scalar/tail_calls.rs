@@ -43,6 +43,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
             Intrinsic::FrameAddress
                 | Intrinsic::AddressOfReturnAddress
                 | Intrinsic::PreallocatedSetup
+                | Intrinsic::UnwindInit
         ),
         None => {
             body.opcode(inst).is_call() && module.call_has(body, inst, AttributeKind::ReturnsTwice)

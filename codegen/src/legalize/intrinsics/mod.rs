@@ -45,7 +45,7 @@ fn stays_a_call(intrinsic: Intrinsic) -> bool {
             | ThreadLocalAddress | ThreadPointer | VaStart | VaEnd | VaCopy | StackSave | StackRestore
             | ReturnAddress | AddressOfReturnAddress | FrameAddress | LocalEscape | LocalRecover
             | StackProtector | StackGuard | EhTypeIdFor | Trap | DebugTrap | UbsanTrap
-            | ReadCycleCounter | GetRounding
+            | ReadCycleCounter | GetRounding | UnwindInit | SetJump | LongJump
     )
 }
 

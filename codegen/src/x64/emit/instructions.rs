@@ -9,6 +9,7 @@ use crate::x64::encode::{self, Fields, Location, Place, Reach};
 use crate::x64::encoding::{Form, Properties};
 use crate::x64::instruction::{Anchor, Condition, Instruction, Memory};
 use crate::x64::registers::{RAX, RBP, RDX, RSP};
+use crate::x64::sequences::SEQUENCES;
 use crate::x64::table::Op;
 
 /// How far to look for the next reader or writer of the flags.
@@ -83,6 +84,10 @@ impl Emitter<'_> {
             Op::Assembly => {
                 self.assembly(instruction, operands);
                 self.tails.cut();
+            }
+            Op::Sequence => {
+                let bytes = SEQUENCES[instruction.immediate as usize].bytes;
+                self.code.text.extend_from_slice(bytes);
             }
             Op::Copy => self.copy(instruction.size, at(0), at(1)),
             Op::SelectVector => {

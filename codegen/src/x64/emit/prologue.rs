@@ -61,8 +61,12 @@ impl Emitter<'_> {
 
     fn allocate_frame(&mut self, mut bytes: u32) {
         if bytes > PAGE && self.plan.frame.probes {
+            // After an early exit, or in some conventions, `r11` holds a value.
+            self.single(Op::Push.of(8), R11);
+            self.describe_depth(self.frame.pushed_depth + 8);
+            bytes -= 8;
             let paged = bytes - bytes % PAGE;
-            let depth = self.frame.pushed_depth + paged;
+            let depth = self.frame.pushed_depth + 8 + paged;
             self.pair(Op::Lea.of(8), R11, Place::at(RSP, -(paged as i32)));
             self.describe_base(R11, depth);
             let again = self.offset();
@@ -70,6 +74,7 @@ impl Emitter<'_> {
             self.pair(Op::Cmp.of(8), RSP, R11);
             self.jump_back(Some(Condition::NotEqual), again);
             self.describe_base(RSP, depth);
+            self.pair(Op::Mov.of(8), R11, Place::at(RSP, paged as i32));
             bytes -= paged;
         }
         match bytes {

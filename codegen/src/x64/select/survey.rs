@@ -214,6 +214,7 @@ impl Selector<'_> {
             Some(intrinsic) => {
                 match intrinsic {
                     Intrinsic::Statepoint => self.survey.has_statepoints = true,
+                    Intrinsic::SetJump => self.survey.returns_twice = true,
                     Intrinsic::Deoptimize => self.block_notes[block].is_cold = true,
                     Intrinsic::GcRelocate => {
                         if let Some(statepoint) = self.statepoint_of(call) {

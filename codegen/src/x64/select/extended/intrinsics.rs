@@ -1,7 +1,7 @@
 //! Calls to x86's own intrinsics. As with assembly, the program answers for the processor having them.
 
 use sheaf_core::Result;
-use sheaf_core::ir::{Inst, Value};
+use sheaf_core::ir::{Inst, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::intrinsic_table::{self, Usage};
@@ -13,6 +13,7 @@ use crate::x64::instruction::{Condition, Instruction};
 use crate::x64::registers::{RAX, RBX, RCX, RDI, RDX, xmm};
 use crate::x64::select::condition::float_condition;
 use crate::x64::select::{Parts, Selector};
+use crate::x64::sequences::{self, Reach, SEQUENCES};
 use crate::x64::table::Op;
 
 pub fn select(selector: &mut Selector, call: Inst) -> Result<Option<VReg>> {
@@ -22,7 +23,10 @@ pub fn select(selector: &mut Selector, call: Inst) -> Result<Option<VReg>> {
         .symbol(callee)
         .strip_prefix(b"llvm.x86.")
         .and_then(intrinsic_table::find);
-    let results = row.and_then(|(op, usage)| selector.target_intrinsic(call, op, usage));
+    let results = match row {
+        Some((op, usage)) => selector.target_intrinsic(call, op, usage),
+        None => selector.sequence(call, &module.symbol(callee)["llvm.".len()..]),
+    };
     let types = selector.part_types(body.ty(call));
     let fits = |results: &Parts| {
         results
@@ -41,6 +45,30 @@ pub fn select(selector: &mut Selector, call: Inst) -> Result<Option<VReg>> {
 }
 
 impl Selector<'_> {
+    fn sequence(&mut self, call: Inst, name: &[u8]) -> Option<Parts> {
+        let index = SEQUENCES.iter().position(|it| it.name.as_bytes() == name)?;
+        let sequence = &SEQUENCES[index];
+        let mut operands = SmallVec::<[Operand; 2]>::new();
+        match (self.body.arguments(call), sequence.has_argument) {
+            ([], false) => {}
+            (&[argument], true) if self.type_of(argument) <= Type::PTR => {
+                operands.push(used_in(self.register(argument), sequences::ARGUMENT));
+            }
+            _ => return None,
+        }
+        let result = sequence.has_result.then(|| self.value(Bank::General, 8));
+        operands.extend(result.map(|it| defined_in(it, sequences::RESULT)));
+        self.emit(Op::Sequence.of(0).with(index as i32), &[], None, &operands);
+        let clobbers = sequence.reach.registers();
+        self.last_effects().clobbers = clobbers;
+        let frame = &mut self.plan.frame;
+        frame.clobbered |= clobbers;
+        frame.keeps_frame_pointer |= sequence.reach != Reach::Nothing;
+        // It may push, or come back after calls.
+        frame.may_use_red_zone = false;
+        Some(result.into_iter().collect())
+    }
+
     /// `None` if the arguments do not suit the instruction, which no verifier rule checks.
     fn target_intrinsic(&mut self, call: Inst, op: Op, usage: Usage) -> Option<Parts> {
         let (mut arguments, row) = (self.body.arguments(call), op.encoding());

@@ -24,11 +24,14 @@ use crate::x64::table::Op;
 
 /// Gives the result, unless there is none or it is a tuple.
 pub fn instruction(selector: &mut Selector, inst: Inst) -> Result<Option<VReg>> {
+    use Intrinsic::{LongJump, Other, SetJump, UnwindInit};
     let (module, body) = (selector.module, selector.body);
     let (opcode, ty, operands) = (body.opcode(inst), body.ty(inst), body.operands(inst));
     let result = match (opcode, module.intrinsic(body, inst)) {
         (Opcode::Primitive, _) => return Ok(primitive(selector, inst)),
-        (_, Some(Intrinsic::Other)) => return intrinsics::select(selector, inst),
+        (_, Some(Other | UnwindInit | SetJump | LongJump)) => {
+            return intrinsics::select(selector, inst);
+        }
         (_, Some(Intrinsic::GetRounding)) => Some(selector.rounding_mode()),
         (_, Some(Intrinsic::ReadCycleCounter)) => Some(selector.read_counter(Op::Rdtsc, None)[0]),
         (Opcode::BitCast, _) => Some(bitcast(selector, operands[0], ty)),
