@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use super::{
     AttributeKind, AttributeSet, Attributes, Body, Comdat, ComdatInfo, Constant, ConstantId,
-    FunctionInfo, GcStrategy, Global, GlobalInfo, GlobalKind, Globals, Inst, Intrinsic, Metadata,
-    MetadataStore, Name, Names, Type, Types, Value,
+    FunctionInfo, GcStrategy, Global, GlobalInfo, GlobalKind, Globals, Inst, Intrinsic, Linkage,
+    Metadata, MetadataStore, Name, Names, Type, Types, Value,
 };
 use crate::store::{Column, Handle, Interner, Preset};
 
@@ -92,18 +92,32 @@ impl Module {
             .find(|strategy| strategy.name.as_bytes() == name)
     }
 
-    /// The value of an entry of `!llvm.module.flags`, if it is an integer.
+    /// The keys and values of `!llvm.module.flags`.
+    pub fn flags(&self) -> impl Iterator<Item = (Name, Metadata)> {
+        let is_list = |it: &&(Name, _)| &self.names[it.0] == b"llvm.module.flags";
+        let list = self.named_metadata.iter().find(is_list);
+        let entries = list.into_iter().flat_map(|(_, entries)| entries);
+        entries.filter_map(|&entry| match *self.metadata.members(entry) {
+            [_, Some(key), Some(value)] => Some((self.metadata.as_string(key)?, value)),
+            _ => None,
+        })
+    }
+
+    /// The value of a module flag, if it is an integer.
     pub fn flag(&self, key: &str) -> Option<u64> {
-        let (list, key) = (self.names.find("llvm.module.flags")?, self.names.find(key)?);
-        let (_, flags) = self.named_metadata.iter().find(|(name, _)| *name == list)?;
-        flags
-            .iter()
-            .find_map(|&flag| match *self.metadata.members(flag) {
-                [_, Some(name), Some(value)] if self.metadata.as_string(name) == Some(key) => {
-                    self.as_unsigned(self.metadata.as_constant(value)?)
-                }
-                _ => None,
-            })
+        let (_, value) = self
+            .flags()
+            .find(|it| &self.names[it.0] == key.as_bytes())?;
+        self.as_unsigned(self.metadata.as_constant(value)?)
+    }
+
+    /// Whether a definition that behaves differently may take the place of this one.
+    pub fn is_interposable(&self, global: Global) -> bool {
+        let info = &self.globals[global];
+        info.linkage.is_interposable()
+            || info.linkage == Linkage::External
+                && !info.is_dso_local()
+                && self.flag("SemanticInterposition").is_some_and(|it| it != 0)
     }
 
     pub fn find_global(&self, symbol: impl AsRef<[u8]>) -> Option<Global> {

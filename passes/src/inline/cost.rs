@@ -53,9 +53,7 @@ pub(super) fn room_to_grow(size: u64) -> u64 {
 /// `None` if no site could afford the function. It stops early, so large functions cost little.
 pub(super) fn measure(context: &Context<'_>, body: &Body) -> Option<Cost> {
     let (module, function) = (context.module, body.function());
-    if module.function_has(function, AttributeKind::NoInline)
-        || module.globals[function].linkage.is_interposable()
-    {
+    if module.function_has(function, AttributeKind::NoInline) || module.is_interposable(function) {
         return None;
     }
     // Arguments save at most half.

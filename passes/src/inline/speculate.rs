@@ -48,7 +48,7 @@ pub(crate) fn run(program: &mut Program, _: &Options) -> Result<()> {
     let mut slots = find_slots(module, stored.collect());
     let is_small = |&function: &Global| {
         !module.function_has(function, AttributeKind::NoInline)
-            && !module.globals[function].linkage.is_interposable()
+            && !module.is_interposable(function)
             && (bodies.get(function))
                 .is_some_and(|it| it.all_insts().nth(MAX_TARGET_SIZE).is_none())
     };

@@ -63,7 +63,7 @@ impl Behaviour {
         let is_exact = matches!(
             info.linkage,
             Linkage::External | Linkage::Internal | Linkage::Private
-        );
+        ) && !module.is_interposable(body.function());
         if !is_exact || module.function(body.function()).gc.is_some() || !may_optimize(module, body)
         {
             return Self::default();
