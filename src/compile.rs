@@ -8,7 +8,7 @@ use sheaf_core::{ErrorKind, bitcode, text};
 
 use crate::input::Form;
 use crate::pipeline::{Faults, Run, Unit, Worker};
-use crate::{Emit, Error, Input, Options, Pipeline, files, target};
+use crate::{Emit, Error, Input, Options, Pipeline, files, requests, target};
 
 /// Compiles one module and returns the bytes that [`Options::emit`] asks for.
 ///
@@ -106,6 +106,9 @@ fn translate(mut unit: Unit<'_>, options: &Options) -> Result<Vec<u8>, Faults> {
     target::settle(module, options)?;
     target::add_function_attributes(module, &options.function_attributes);
     target::add_strategies(module, options)?;
+    if options.emit.is_code() {
+        requests::check(module)?;
+    }
 
     let run = Run::new(unit, options);
     let mut worker = Worker::new(options);

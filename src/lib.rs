@@ -22,6 +22,7 @@ mod options;
 mod pipeline;
 mod profile;
 mod reduce;
+mod requests;
 mod target;
 
 pub use batch::{Compiled, compile_batch};

@@ -1,0 +1,5 @@
+; command: llc -filetype=obj
+
+define void @f() safestack {
+  ret void
+}
