@@ -4,6 +4,7 @@
 //! guarantees to be finished. It starts from a swept, valid body; [`FunctionPass::apply`] sweeps after it.
 
 mod checks;
+mod coroutines;
 mod dead_globals;
 mod deopt;
 mod devirt;
@@ -12,6 +13,7 @@ pub mod fold;
 mod gc;
 mod global_opt;
 mod inline;
+mod instrument;
 mod loops;
 mod memory;
 mod options;

@@ -4,7 +4,9 @@ use sheaf_core::Result;
 use sheaf_core::ir::{Body, Program};
 
 use crate::{Context, FunctionPass, ModulePass, Options, Pass};
-use crate::{checks, dead_globals, deopt, devirt, gc, inline, loops, memory, scalar};
+use crate::{
+    checks, coroutines, dead_globals, deopt, devirt, gc, inline, instrument, loops, memory, scalar,
+};
 
 /// A pass that only makes code better, and so leaves some functions alone.
 macro_rules! optimization {
@@ -70,6 +72,9 @@ pub const PASSES: &[Pass] = &[
     optimization!("mem2reg", memory::split::promote_whole),
     // The whole program.
     Pass::Module(ModulePass { name: "globaldce", run: dead_globals::run, applies: dead_globals::applies }),
+    Pass::Module(ModulePass { name: "coro-split", run: coroutines::run, applies: coroutines::applies }),
+    Pass::Module(ModulePass { name: "ee-instrument", run: instrument::before_inlining, applies: instrument::applies }),
+    Pass::Module(ModulePass { name: "ee-instrument<post-inline>", run: instrument::after_inlining, applies: instrument::applies }),
     module("globalopt", crate::global_opt::run),
     module("wholeprogramdevirt", devirt::devirtualize),
     module("lowertypetests", devirt::lower_type_tests),

@@ -8,12 +8,12 @@
 pub const FIRST: &[&str] = &["resolve-type-tests"];
 
 /// `default<O0>`, and the start of `sheaf compile -O0`.
-pub const QUICK: &[&str] = &["inline-marked"];
+pub const QUICK: &[&str] = &["ee-instrument", "coro-split", "inline-marked"];
 
 /// `default<O2>`, and the start of `sheaf compile`.
 #[rustfmt::skip]
 pub const OPTIMIZE: &[&str] = &[
-    "speculate-calls",
+    "ee-instrument", "coro-split", "speculate-calls",
     // What the front end wrote, so that the inliner sees real arguments and live calls.
     "sroa", "lower-expect", "simplifycfg",
     "inline", "function-attrs",
@@ -28,7 +28,7 @@ pub const OPTIMIZE: &[&str] = &[
 /// In place of `OPTIMIZE` where a program waits for its code: inlining and one round of clean-up.
 #[rustfmt::skip]
 pub const LIGHT: &[&str] = &[
-    "speculate-calls", "lower-expect",
+    "ee-instrument", "coro-split", "speculate-calls", "lower-expect",
     "inline", "sroa", "early-cse", "simplifycfg", "function-attrs",
     "globaldce",
 ];
@@ -56,4 +56,8 @@ pub const MARK_SAFEPOINTS: &[&str] = &["mark-safepoints"];
 pub const WRITE_SAFEPOINTS: &[&str] = &["rewrite-statepoints-for-gc"];
 
 /// Runs before any code generation, that of `sheaf llc` too.
-pub const BEFORE_CODE: &[&str] = &["resolve-type-tests"];
+pub const BEFORE_CODE: &[&str] = &[
+    "coro-split",
+    "ee-instrument<post-inline>",
+    "resolve-type-tests",
+];

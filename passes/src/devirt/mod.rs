@@ -151,7 +151,7 @@ fn free_name(module: &Module, stem: &[u8]) -> Name {
     module.names.intern(free.expect("the names are endless"))
 }
 
-fn add_global(module: &mut Module, stem: &[u8], info: GlobalInfo) -> Global {
+pub(crate) fn add_global(module: &mut Module, stem: &[u8], info: GlobalInfo) -> Global {
     let name = Some(free_name(module, stem));
     let added = module
         .globals
@@ -160,7 +160,7 @@ fn add_global(module: &mut Module, stem: &[u8], info: GlobalInfo) -> Global {
 }
 
 /// A private constant, still without a name.
-fn private_constant(module: &Module, initializer: Value) -> GlobalInfo {
+pub(crate) fn private_constant(module: &Module, initializer: Value) -> GlobalInfo {
     let variable = VariableInfo {
         initializer: Some(initializer),
         is_constant: true,
