@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use sheaf_fuzz::targets::TARGETS;
+use sheaf_fuzz::behaviour::ARGUMENTS;
+use sheaf_fuzz::seeded_input;
+use sheaf_fuzz::targets::{TARGETS, compile, inliner, safepoints};
 
 /// Each file in `regressions/TARGET` once made that target fail.
 #[test]
@@ -18,5 +20,21 @@ fn regressions() {
             println!("{}", path.display());
             check(&fs::read(path).unwrap());
         }
+    }
+}
+
+/// A small campaign with no guidance, for each target that generates its modules.
+#[test]
+fn seeds() {
+    const SEEDS: u64 = 40;
+    for case in [inliner::case, safepoints::case, compile::case] {
+        let mut runs = 0;
+        for seed in 0..SEEDS {
+            let case = case(&seeded_input(seed));
+            case.check();
+            runs += case.expected.runs.len();
+        }
+        let possible = SEEDS as usize * ARGUMENTS.len();
+        assert!(runs > possible * 3 / 4, "only {runs} runs were defined");
     }
 }

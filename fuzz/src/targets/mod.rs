@@ -2,6 +2,8 @@
 
 pub mod bitcode;
 pub mod compile;
+pub mod inliner;
+pub mod safepoints;
 pub mod text;
 pub mod verifier;
 
@@ -13,5 +15,7 @@ pub const TARGETS: &[(&str, Check)] = &[
     ("text", text::check),
     ("bitcode", bitcode::check),
     ("verifier", verifier::check),
+    ("inliner", inliner::check),
+    ("safepoints", safepoints::check),
     ("compile", compile::check),
 ];
