@@ -106,8 +106,8 @@ impl Selected {
     /// If the checker is on and finds the allocation wrong.
     pub fn allocate(mut self, arena: &Bump) -> Allocated {
         let function = &mut self.machine.function;
-        let flow = Flow::new(function);
-        let allocation = regalloc::allocate(function, &flow, self.registers, arena);
+        let flow = Flow::new(function, self.level);
+        let allocation = regalloc::allocate(function, &flow, self.registers, self.level, arena);
         if self.checks_allocation
             && let Err(violation) = regalloc::check(function, &flow, self.registers, &allocation)
         {

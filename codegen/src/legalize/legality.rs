@@ -56,6 +56,22 @@ pub fn lane_bytes(lane: Type) -> u32 {
         / 8
 }
 
+/// False for most rows, whose result type and operation are plainly legal. Opcodes come in no
+/// order that could be foreseen, so this does not branch on them.
+#[inline(always)]
+fn may_be_odd(body: &Body, inst: Inst) -> bool {
+    use Opcode::*;
+    let (opcode, ty) = (body.opcode(inst), body.ty(inst));
+    let is_listed = |opcodes: &[Opcode]| {
+        let bits = opcodes.iter().fold(0u128, |bits, &it| bits | 1 << it as u8);
+        bits >> opcode as u8 & 1 != 0
+    };
+    is_listed(&[Call, Invoke, FRem, VaArg, AtomicRmw, IndirectBranch])
+        | (ty > Type::VOID)
+        | (ty == Type::I1) & opcode.is(OpcodeTraits::INT_BINARY)
+        | matches!(body.detail(inst), Detail::Access(access) if access.is_atomic())
+}
+
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
     pub module: &'a Module,
@@ -70,16 +86,19 @@ impl Target<'_> {
     /// May be true of a body that needs nothing, since it looks at removed rows too.
     pub fn has_work(self, body: &Body) -> bool {
         let mut indirect_branches = 0;
-        let mut is_odd = |(inst, &opcode): (Inst, &Opcode)| {
-            indirect_branches += usize::from(opcode == Opcode::IndirectBranch);
+        let is_odd = |inst: Inst| {
+            indirect_branches += usize::from(body.opcode(inst) == Opcode::IndirectBranch);
             !self.is_plain(body.ty(inst)) || !self.takes_opcode(body, inst) || indirect_branches > 1
         };
         let is_odd_constant = |&value: &Value| {
             value.as_interned().is_some()
                 && !(self.is_plain(self.module.constant_type(value)) && self.takes_operand(value))
         };
-        body.opcode_column().iter().any(&mut is_odd)
-            || body.operand_pool().iter().any(is_odd_constant)
+        let mut doubtful = body
+            .opcode_column()
+            .keys()
+            .filter(|&it| may_be_odd(body, it));
+        doubtful.any(is_odd) || body.operand_pool().iter().any(is_odd_constant)
     }
 
     /// Whether an instruction with lowered operands is legal.

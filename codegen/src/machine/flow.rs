@@ -2,10 +2,11 @@
 //!
 //! Cost: linear, but for an edge that leaves several loops, which is scaled once for each.
 
-use sheaf_core::analysis::{Cfg, Dominators, Loop, Loops};
+use sheaf_core::analysis::{Cfg, Loop, Loops};
 use sheaf_core::store::{Column, Groups};
 
 use super::{Block, Edge, EdgeInfo, Function};
+use crate::Level;
 
 /// The weight of an edge that leaves a loop, where nothing else is known.
 const EXIT_WEIGHT: f32 = EdgeInfo::PLAIN_WEIGHT / 12.0;
@@ -17,8 +18,6 @@ const FREQUENCIES: (f32, f32) = (1e-12, 1e24);
 
 /// Control flow facts. Frequencies are relative to the entry, which runs once.
 pub struct Flow {
-    pub cfg: Cfg,
-    pub dominators: Dominators,
     pub loops: Loops,
     incoming: Groups<Block, (Block, Edge)>,
     probabilities: Column<Edge, f32>,
@@ -33,59 +32,64 @@ struct OpenLoop {
 }
 
 impl Flow {
-    pub fn new(function: &Function) -> Self {
+    /// At [`Level::Quick`] there are no loops, and every block and edge counts the same.
+    pub fn new(function: &Function, level: Level) -> Self {
         let targets = |block| {
             function
                 .edges(block)
                 .map(|edge| function.edges[edge].target)
         };
         let cfg = Cfg::from_successors(function.blocks.len(), Block::at(0), targets);
-        let dominators = Dominators::new(&cfg);
-        let loops = Loops::new(&cfg, &dominators);
-
-        let mut probabilities = Column::filled(function.edges.len(), 1.0);
+        let loops = match level {
+            Level::Quick => Loops::none(&cfg),
+            Level::Optimize => Loops::of(&cfg),
+        };
         let mut incoming = Vec::with_capacity(function.edges.len());
         for &block in loops.order() {
-            let mut total = 0.0;
             for edge in function.edges(block) {
-                let EdgeInfo {
-                    target,
-                    weight,
-                    is_unlikely,
-                    ..
-                } = function.edges[edge];
-                let exits = loops
-                    .loop_of(block)
-                    .is_some_and(|it| !loops.contains(it, target));
-                let guess = if exits {
-                    EXIT_WEIGHT
-                } else if is_unlikely {
-                    UNLIKELY_WEIGHT
-                } else {
-                    EdgeInfo::PLAIN_WEIGHT
-                };
-                probabilities[edge] = weight.unwrap_or(guess).max(FREQUENCIES.0);
-                total += probabilities[edge];
-                incoming.push((target, (block, edge)));
+                incoming.push((function.edges[edge].target, (block, edge)));
             }
-            function
-                .edges(block)
-                .for_each(|edge| probabilities[edge] /= total);
         }
-
-        let incoming = Groups::from_pairs(cfg.bound(), &incoming);
-        let frequencies = Column::filled(cfg.bound(), 0.0);
         let mut flow = Self {
-            cfg,
-            dominators,
             loops,
-            incoming,
-            probabilities,
-            frequencies,
+            incoming: Groups::from_pairs(cfg.bound(), &incoming),
+            probabilities: Column::filled(function.edges.len(), 1.0),
+            frequencies: Column::filled(cfg.bound(), f32::from(u8::from(level == Level::Quick))),
         };
-        flow.spread_mass(function);
-        flow.scale_by_loops();
+        if level == Level::Optimize {
+            flow.weigh_edges(function);
+            flow.spread_mass(function);
+            flow.scale_by_loops();
+        }
         flow
+    }
+
+    fn weigh_edges(&mut self, function: &Function) {
+        let loops = &self.loops;
+        for &block in loops.order() {
+            let (edges, around) = (function.blocks[block].edges, loops.loop_of(block));
+            if edges.len < 2 {
+                continue;
+            }
+            let shares = &mut self.probabilities.values_mut()[edges.range()];
+            let mut total = 0.0;
+            for (share, edge) in shares
+                .iter_mut()
+                .zip(&function.edges.values()[edges.range()])
+            {
+                let exits = around.is_some_and(|it| !loops.contains(it, edge.target));
+                let guesses = [
+                    EdgeInfo::PLAIN_WEIGHT,
+                    UNLIKELY_WEIGHT,
+                    EXIT_WEIGHT,
+                    EXIT_WEIGHT,
+                ];
+                let guess = guesses[2 * usize::from(exits) + usize::from(edge.is_unlikely)];
+                *share = edge.weight.unwrap_or(guess).max(FREQUENCIES.0);
+                total += *share;
+            }
+            shares.iter_mut().for_each(|share| *share /= total);
+        }
     }
 
     /// Finds how often each block runs for one run of its loop's header, or for a header, of the
@@ -95,7 +99,7 @@ impl Flow {
         let mut open: Vec<OpenLoop> = Vec::new();
         // Mass on its way to a block: from the block in hand, or out of the open loops.
         let mut moving: Vec<(Block, f32)> = Vec::new();
-        masses[self.cfg.entry()] = 1.0;
+        masses[loops.order()[0]] = 1.0;
         for &block in loops.order() {
             let mut mass = masses[block];
             if let Some(it) = loops.headed_by(block) {
@@ -105,6 +109,13 @@ impl Flow {
                     first_exit: moving.len(),
                 });
                 mass = 1.0;
+            }
+            if open.is_empty() {
+                for edge in function.edges(block) {
+                    let sum = &mut masses[function.edges[edge].target];
+                    *sum = (*sum + mass * self.probabilities[edge]).max(FREQUENCIES.0);
+                }
+                continue;
             }
             let mut first_new = moving.len();
             let leaving = |edge| (function.edges[edge].target, mass * self.probabilities[edge]);

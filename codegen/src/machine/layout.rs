@@ -23,6 +23,9 @@ struct Link {
 impl Flow {
     /// The reachable blocks in the order to emit them, the entry first.
     pub fn layout(&self, function: &Function) -> Vec<Block> {
+        let blocks = function.blocks.keys();
+        let is_cold: Column<Block, bool> = blocks.map(|it| self.is_cold(it)).collect();
+        let mut keys = Vec::with_capacity(function.edges.len());
         let mut candidates = Vec::with_capacity(function.edges.len());
         for &from in self.order() {
             let bonus = match function.blocks[from].edges.len {
@@ -32,23 +35,23 @@ impl Flow {
             };
             for edge in function.edges(from) {
                 let to = function.edges[edge].target;
-                if self.is_cold(from) == self.is_cold(to) {
+                if is_cold[from] == is_cold[to] {
                     // Rounded, so that source order settles what the estimates cannot.
                     let worth = (bonus * self.edge_frequency(from, edge)).to_bits() >> 16;
-                    let key = u64::from(!worth) << 32 | candidates.len() as u64;
-                    candidates.push((key, from, to));
+                    keys.push(u64::from(!worth) << 32 | candidates.len() as u64);
+                    candidates.push((from, to));
                 }
             }
         }
-        candidates.sort_unstable_by_key(|&(key, ..)| key);
+        keys.sort_unstable();
 
         let alone = |index| Link {
             next: None,
             has_previous: false,
             other_end: Block::new(index),
         };
-        let mut links: Column<Block, Link> = (0..self.cfg.bound()).map(alone).collect();
-        for (_, from, to) in candidates {
+        let mut links: Column<Block, Link> = (0..function.blocks.len()).map(alone).collect();
+        for (from, to) in keys.into_iter().map(|key| candidates[key as u32 as usize]) {
             let (first, last) = (links[from].other_end, links[to].other_end);
             if links[from].next.is_none() && !links[to].has_previous && first != to {
                 links[from].next = Some(to);
@@ -61,7 +64,7 @@ impl Flow {
         let mut layout = Vec::with_capacity(self.order().len());
         for cold in [false, true] {
             for &first in self.order() {
-                if !links[first].has_previous && self.is_cold(first) == cold {
+                if !links[first].has_previous && is_cold[first] == cold {
                     layout.extend(std::iter::successors(Some(first), |&block| {
                         links[block].next
                     }));

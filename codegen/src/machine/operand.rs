@@ -67,4 +67,12 @@ impl Operand {
     pub fn is_use(self) -> bool {
         matches!(self.role, Role::Use | Role::LateUse)
     }
+
+    /// Whether it is an ordinary use or definition, which any register serves.
+    #[inline]
+    pub fn is_plain(self) -> bool {
+        use Constraint::{Any, Register, Reuse};
+        matches!(self.role, Role::Use | Role::Def)
+            & matches!(self.constraint, Register | Any | Reuse)
+    }
 }

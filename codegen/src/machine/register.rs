@@ -85,6 +85,19 @@ impl RegisterSet {
         }
     }
 
+    /// The registers whose index passes `test`. All are tested at once, without a branch.
+    #[inline(always)]
+    pub fn by_index(test: impl Fn(usize) -> bool) -> Self {
+        let bit = |index: usize| u32::from(test(index)) << index;
+        Self((0..Register::COUNT).fold(0, |bits, index| bits | bit(index)))
+    }
+
+    /// The set if `is_wanted`, or else the empty one.
+    #[inline]
+    pub const fn only_if(self, is_wanted: bool) -> Self {
+        Self(self.0 * is_wanted as u32)
+    }
+
     #[inline]
     pub const fn with(self, register: Register) -> Self {
         Self(self.0 | 1 << register.index())
@@ -134,6 +147,14 @@ impl From<Register> for RegisterSet {
     #[inline]
     fn from(register: Register) -> Self {
         Self::EMPTY.with(register)
+    }
+}
+
+impl From<Option<Register>> for RegisterSet {
+    #[inline]
+    fn from(register: Option<Register>) -> Self {
+        let place = register.map_or(0, |it| it.0.get());
+        Self((1u64 << (place % 64) >> 1) as u32)
     }
 }
 

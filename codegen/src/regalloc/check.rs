@@ -89,7 +89,7 @@ pub fn check(
     };
     let mut entries: Column<Block, Option<Places>> = Column::filled(function.blocks.len(), None);
     let mut is_stale = Column::filled(function.blocks.len(), true);
-    entries[flow.cfg.entry()] = Some(Places::default());
+    entries[flow.order()[0]] = Some(Places::default());
 
     // The sets only shrink, so a use that fails on the way would fail at the fixed point too.
     while flow.order().iter().any(|&block| is_stale[block]) {

@@ -16,11 +16,14 @@
 //! 5. [`spills`] decides where values are stored, and shares slots among them.
 //! 6. [`resolve`] puts the transfers in sequence.
 //!
+//! At [`Level::Quick`], [`horizons`] stands in for steps 2 and 3 unless there are safepoints.
+//!
 //! [`check()`] proves a result right, knowing nothing of how it was made.
 //!
 //! Cost: linear in the operands plus the sizes of the live-in sets.
 
 mod check;
+mod horizons;
 mod liveness;
 mod pressure;
 mod resolve;
@@ -33,8 +36,16 @@ mod walk;
 
 use bumpalo::Bump;
 pub use check::{Violation, check};
+use sheaf_core::store::Span;
 
+use self::liveness::Liveness;
+use crate::Level;
 use crate::machine::{Allocation, Flow, Function, RegisterFile};
+
+type List<'a, T> = bumpalo::collections::Vec<'a, T>;
+
+/// A time in the walk: even while an instruction reads, and odd once it has written.
+type Moment = u32;
 
 /// Writes a register into each operand that gets one, and returns the rest of the allocation.
 ///
@@ -43,14 +54,36 @@ pub fn allocate(
     function: &mut Function,
     flow: &Flow,
     registers: RegisterFile,
+    level: Level,
     arena: &Bump,
 ) -> Allocation {
     let mut scan = scan::run(function, flow, arena);
-    let liveness = liveness::run(function, flow, &scan, arena);
-    shelters::run(function, flow, &mut scan, &liveness, registers, arena);
+    let liveness = if level == Level::Quick && !scan.has_safepoints {
+        Liveness::rough(function, flow, &scan, arena)
+    } else {
+        let liveness = Liveness::exact(function, flow, &scan, arena);
+        shelters::run(function, flow, &mut scan, &liveness, registers, arena);
+        liveness
+    };
     let plan = walk::run(function, flow, &scan, &liveness, registers, arena);
     let spills = spills::run(function, flow, &scan, &liveness, &plan, arena);
     resolve::run(function, &scan, &plan, spills, registers)
+}
+
+/// Appends `item` if it `is_wanted`, without a branch that the processor would guess wrong.
+#[inline(always)]
+fn push_if<T: Copy>(list: &mut List<'_, T>, is_wanted: bool, item: T) {
+    let len = list.len();
+    list.push(item);
+    list.truncate(len + usize::from(is_wanted));
+}
+
+/// Appends `items` to `list` and returns where they went.
+#[inline]
+fn append<T>(list: &mut List<'_, T>, items: impl Iterator<Item = T>) -> Span {
+    let start = list.len();
+    items.for_each(|item| list.push(item));
+    Span::new(start..list.len())
 }
 
 /// How much a use counts when it is `distance` instructions away.

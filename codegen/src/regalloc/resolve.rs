@@ -164,7 +164,7 @@ impl Resolver<'_> {
                 let aside = register
                     .map_or_else(|| Location::Slot(self.spare(bank, 0).0), Location::Register);
                 let free = self.free;
-                self.free -= register.map_or(RegisterSet::EMPTY, Into::into);
+                self.free -= register;
                 self.emit(Pending {
                     target: first.source,
                     to: aside,
@@ -284,7 +284,9 @@ impl Resolver<'_> {
         for stores in stores.chunk_by(|a, b| a.0 == b.0) {
             let (inst, start) = (stores[0].0, self.allocation.moves.len());
             for &(_, value) in stores {
-                let home = plan.lives[value].first_home.expect("defined in a register");
+                let home = plan.states[value]
+                    .first_home
+                    .expect("defined in a register");
                 let to = Location::Slot(self.slot(value));
                 self.push(value, Source::Location(Location::Register(home)), to);
             }

@@ -5,9 +5,9 @@
 use bumpalo::Bump;
 use sheaf_core::store::{Handle, Scratch, Span};
 
+use super::{List, Moment, push_if};
 use crate::machine::{
-    Bank, Block, Constraint, Flow, Function, MachineInst, Operand, Register, RegisterSet, Role,
-    Traits, VReg,
+    Bank, Block, Constraint, Flow, Function, MachineInst, Register, RegisterSet, Role, Traits, VReg,
 };
 
 /// The index of no instruction. It is later than all of them.
@@ -59,9 +59,9 @@ pub struct Facts {
 
 impl Facts {
     #[inline]
-    fn note_read(&mut self, frequency: f32) {
-        self.reads += 1;
-        self.read_frequency += frequency;
+    fn note_reads(&mut self, count: u32, frequency: f32) {
+        self.reads += count;
+        self.read_frequency += count as f32 * frequency;
     }
 }
 
@@ -83,13 +83,8 @@ pub struct Claim {
     pub before: RegisterSet,
     /// Overwritten by it.
     pub lost: RegisterSet,
-}
-
-impl Claim {
     /// Whether it takes so many registers that it is treated as a call.
-    pub fn is_call(self) -> bool {
-        (self.lost & Bank::General.registers()).len() >= 6
-    }
+    pub is_call: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -106,8 +101,9 @@ pub struct BlockFacts {
     pub has_quick_exit: bool,
     /// What its claims take, calls aside.
     pub claimed: RegisterSet,
-    /// Where it starts when all blocks are laid end to end in the order of the walk.
-    pub position: u32,
+    /// Its first and last moment, when all blocks are laid end to end in the order of the walk.
+    pub start: Moment,
+    pub end: Moment,
 }
 
 pub struct Scan<'a> {
@@ -118,10 +114,10 @@ pub struct Scan<'a> {
     /// What some call overwrites.
     pub call_clobbers: RegisterSet,
     pub has_safepoints: bool,
-    exposed: Vec<Exposed>,
-    claims: Vec<Claim>,
-    ghosts: Vec<VReg>,
-    crossers: Vec<(VReg, u32)>,
+    exposed: List<'a, Exposed>,
+    claims: List<'a, Claim>,
+    ghosts: List<'a, VReg>,
+    crossers: List<'a, (VReg, u32)>,
 }
 
 impl Scan<'_> {
@@ -168,9 +164,10 @@ struct Scanner<'a, 'f> {
     function: &'f Function,
     scan: Scan<'a>,
     seen: Scratch<'a, VReg, Seen>,
-    used: Vec<VReg>,
+    used: List<'a, VReg>,
     /// The derived references that were used since the last safepoint.
-    derived: Vec<VReg>,
+    derived: List<'a, VReg>,
+    has_references: bool,
     block: Block,
     frequency: f32,
     /// The next call in the block, or [`NEVER`].
@@ -185,28 +182,28 @@ pub fn run<'a>(function: &Function, flow: &Flow, arena: &'a Bump) -> Scan<'a> {
         ahead: arena.alloc_slice_fill_copy(function.operand_pool.len(), Ahead::NONE),
         call_clobbers: RegisterSet::EMPTY,
         has_safepoints: false,
-        exposed: Vec::with_capacity(3 * blocks),
-        claims: Vec::with_capacity(blocks),
-        ghosts: Vec::new(),
-        crossers: Vec::new(),
+        exposed: List::with_capacity_in(function.effects.len(), arena),
+        claims: List::with_capacity_in(blocks, arena),
+        ghosts: List::new_in(arena),
+        crossers: List::with_capacity_in(blocks / 4, arena),
     };
     let mut scanner = Scanner {
         function,
         scan,
         seen: Scratch::filled_in(arena, values, UNSEEN),
-        used: Vec::with_capacity(64),
-        derived: Vec::new(),
-        block: flow.cfg.entry(),
+        used: List::with_capacity_in(64, arena),
+        derived: List::new_in(arena),
+        has_references: function.values.values().iter().any(|it| it.base.is_some()),
+        block: flow.order()[0],
         frequency: 1.0,
         next_call: NEVER,
     };
-    let mut position = function.effects.len() as u32;
+    let mut start = 2 * function.effects.len() as Moment;
     for &block in flow.order().iter().rev() {
-        position -= function.blocks[block].insts.len;
+        start -= 2 * function.blocks[block].insts.len;
         (scanner.block, scanner.frequency) = (block, flow.frequency(block));
         scanner.edges(flow);
-        scanner.body(position);
-        scanner.look_for_calls(flow);
+        scanner.body(start);
     }
     let mut scan = scanner.scan;
     if scan.has_safepoints && function.root_registers.is_empty() {
@@ -220,44 +217,46 @@ pub fn run<'a>(function: &Function, flow: &Flow, arena: &'a Bump) -> Scan<'a> {
 impl Scanner<'_, '_> {
     fn edges(&mut self, flow: &Flow) {
         let function = self.function;
-        for edge in function.edges(self.block) {
+        let (rank, edges) = (flow.loops.rank(self.block), function.edges(self.block));
+        let (mut leads_to_call, mut has_quick_exit) = (false, false);
+        for edge in edges {
             let target = function.edges[edge].target;
-            let closes_loop = flow.loops.rank(target) <= flow.loops.rank(self.block);
+            let closes_loop = flow.loops.rank(target) <= rank;
+            // A loop is taken to lead to a call, as its header is not scanned yet.
+            let has_call_ahead = closes_loop | self.scan.blocks[target].leads_to_call;
+            leads_to_call |= has_call_ahead;
+            has_quick_exit |= !has_call_ahead;
+            if function.edges[edge].arguments.is_empty() {
+                continue;
+            }
             // A move on a back edge may cost a jump too, so it outweighs all else in its block.
             let frequency = flow.edge_frequency(self.block, edge);
             let weight = frequency * if closes_loop { 4.0 } else { 1.0 };
-            for (&argument, &goal) in function
-                .arguments(edge)
-                .iter()
-                .zip(function.parameters(target))
-            {
-                let fixed = self.scan.values[goal].fixed;
+            let arguments = function.arguments(edge).iter();
+            for (&argument, &goal) in arguments.zip(function.parameters(target)) {
                 if argument != goal {
-                    self.scan.values[argument].note_read(0.5 * frequency);
+                    let fixed = self.scan.values[goal].fixed;
+                    self.scan.values[argument].note_reads(1, 0.5 * frequency);
+                    if self.link(argument, Some(goal), fixed, weight) {
+                        self.scan.values[argument].closes_loop = closes_loop;
+                    }
                 }
-                if argument != goal && self.link(argument, Some(goal), fixed, weight) {
-                    self.scan.values[argument].closes_loop = closes_loop;
-                }
-                if function.values[argument]
-                    .base
-                    .is_some_and(|base| base != argument)
-                {
-                    self.derived.push(argument);
-                }
+                self.note_if_derived(argument);
             }
         }
+        let facts = &mut self.scan.blocks[self.block];
+        (facts.leads_to_call, facts.has_quick_exit) = (leads_to_call, has_quick_exit);
     }
 
-    /// A loop is taken to lead to a call, as its header is not scanned yet.
-    fn look_for_calls(&mut self, flow: &Flow) {
-        let (block, blocks) = (self.block, &mut self.scan.blocks);
-        let successors = flow.cfg.successors(block).iter();
-        let is_quick =
-            |&it: &Block| flow.loops.rank(it) > flow.loops.rank(block) && !blocks[it].leads_to_call;
-        let quick = successors.clone().filter(|it| is_quick(it)).count();
-        let facts = &mut blocks[block];
-        facts.leads_to_call = facts.calls > 0 || quick < successors.len();
-        facts.has_quick_exit = facts.calls == 0 && quick > 0;
+    #[inline]
+    fn note_if_derived(&mut self, value: VReg) {
+        if self.has_references
+            && self.function.values[value]
+                .base
+                .is_some_and(|it| it != value)
+        {
+            self.derived.push(value);
+        }
     }
 
     /// Notes where a value is wanted, unless it is wanted elsewhere more often.
@@ -278,7 +277,7 @@ impl Scanner<'_, '_> {
         wins
     }
 
-    fn body(&mut self, position: u32) {
+    fn body(&mut self, start: Moment) {
         let (function, block) = (self.function, self.block);
         let (first_claim, first_ghost) = (self.scan.claims.len(), self.scan.ghosts.len());
         let first_crosser = self.scan.crossers.len();
@@ -291,139 +290,131 @@ impl Scanner<'_, '_> {
         }
 
         let first_exposed = self.scan.exposed.len();
-        for value in self.used.drain(..) {
-            let Seen {
-                ahead,
-                first_read,
-                reads,
-            } = std::mem::replace(&mut self.seen[value], UNSEEN);
-            if self.scan.values[value].definition.is_none() {
-                self.scan.exposed.push(Exposed {
-                    value,
-                    ahead,
-                    first_read,
-                    reads,
-                });
-            }
+        for &value in &self.used {
+            let seen = std::mem::replace(&mut self.seen[value], UNSEEN);
+            let facts = &mut self.scan.values[value];
+            facts.note_reads(seen.reads, self.frequency);
+            let exposed = Exposed {
+                value,
+                ahead: seen.ahead,
+                first_read: seen.first_read,
+                reads: seen.reads,
+            };
+            push_if(&mut self.scan.exposed, facts.definition.is_none(), exposed);
         }
+        self.used.clear();
         self.derived.clear();
 
-        let mut facts = BlockFacts {
-            exposed: Span::new(first_exposed..self.scan.exposed.len()),
-            claims: Span::new(first_claim..self.scan.claims.len()),
-            ghosts: Span::new(first_ghost..self.scan.ghosts.len()),
-            crossers: Span::new(first_crosser..self.scan.crossers.len()),
-            first_call: self.next_call,
-            position,
-            ..BlockFacts::default()
-        };
-        for claim in &self.scan.claims[first_claim..] {
-            if claim.is_call() {
-                facts.calls += 1;
-                self.scan.call_clobbers |= claim.lost;
-            } else {
-                facts.claimed |= claim.before | claim.lost;
-            }
-        }
-        self.scan.blocks[block] = facts;
+        let facts = &mut self.scan.blocks[block];
+        facts.exposed = Span::new(first_exposed..self.scan.exposed.len());
+        facts.claims = Span::new(first_claim..self.scan.claims.len());
+        facts.ghosts = Span::new(first_ghost..self.scan.ghosts.len());
+        facts.crossers = Span::new(first_crosser..self.scan.crossers.len());
+        facts.first_call = self.next_call;
+        (facts.start, facts.end) = (start, start + 2 * function.blocks[block].insts.len - 1);
+        facts.leads_to_call |= facts.calls > 0;
+        facts.has_quick_exit &= facts.calls == 0;
     }
 
+    /// Operands are read from the last, so that of two with one value, the later sees past both.
     #[inline]
     fn instruction(&mut self, inst: MachineInst) {
         let function = self.function;
         let (index, effects) = (inst.index() as u32, function.effects[inst]);
-        let (range, operands) = (
-            function.operand_spans[inst].range(),
-            function.operands(inst),
-        );
-        let mut claim = Claim {
-            inst: index,
-            before: RegisterSet::EMPTY,
-            lost: effects.clobbers,
-        };
-        let mut is_plain = !effects
-            .traits
-            .intersects(Traits::SAFEPOINT | Traits::REPORTS_LIVE_REGISTERS);
-        // The definition that would like the register of the first use.
-        let mut heir = None;
+        let range = function.operand_spans[inst].range();
+        let operands = &function.operand_pool[range.clone()];
+        let mut is_plain = effects.clobbers.is_empty()
+            & !(effects.traits).intersects(Traits::SAFEPOINT | Traits::REPORTS_LIVE_REGISTERS);
+        // The definition that would like the register of the first use, and that use.
+        let (mut heir, mut first_use) = (None, None);
 
-        for (ahead, operand) in self.scan.ahead[range].iter_mut().zip(operands) {
-            *ahead = self.seen[operand.value].ahead;
-            if !operand.is_use() {
+        for (ahead, operand) in self.scan.ahead[range].iter_mut().zip(operands).rev() {
+            let (value, seen) = (operand.value, &mut self.seen[operand.value]);
+            *ahead = seen.ahead;
+            is_plain &= operand.is_plain();
+            if operand.is_use() {
+                let is_read = !matches!(operand.constraint, Constraint::Slot | Constraint::Root);
+                push_if(&mut self.used, seen.ahead.next == NEVER, value);
+                seen.ahead.next = index;
+                seen.ahead.last = seen.ahead.last.max(index);
+                seen.first_read = if is_read { index } else { seen.first_read };
+                seen.reads += u32::from(is_read);
+                first_use = Some(value);
+            } else {
                 if ahead.last > self.next_call {
-                    self.scan.crossers.push((operand.value, ahead.last));
+                    self.scan.crossers.push((value, ahead.last));
                 }
-                let facts = &mut self.scan.values[operand.value];
+                let facts = &mut self.scan.values[value];
                 (facts.block, facts.definition) = (Some(self.block), Some(inst));
                 if operand.constraint == Constraint::Reuse || effects.traits.contains(Traits::COPY)
                 {
                     heir = Some((facts.goal, facts.fixed, facts.link_frequency));
                 }
             }
-            is_plain &= matches!(operand.role, Role::Use | Role::Def);
+        }
+
+        if let (Some((goal, fixed, weight)), Some(value)) = (heir, first_use)
+            && self.seen[value].ahead.last == index
+        {
+            self.link(value, goal, fixed, weight.min(self.frequency));
+        }
+        if self.has_references {
+            for operand in operands.iter().filter(|it| it.is_use()) {
+                if self.seen[operand.value].ahead.last == index {
+                    self.note_if_derived(operand.value);
+                }
+            }
+        }
+        if !is_plain {
+            self.note_claim(inst);
+        }
+    }
+
+    #[inline(never)]
+    fn note_claim(&mut self, inst: MachineInst) {
+        let (function, effects) = (self.function, self.function.effects[inst]);
+        let mut claim = Claim {
+            inst: inst.index() as u32,
+            before: RegisterSet::EMPTY,
+            lost: effects.clobbers,
+            is_call: false,
+        };
+        for operand in function.operands(inst) {
             match (operand.constraint, operand.role) {
                 (Constraint::Fixed(register), Role::Def) => claim.lost |= register,
                 (Constraint::Fixed(register), Role::EarlyDef) => {
                     claim.before |= register;
                     claim.lost |= register;
                 }
-                (Constraint::Fixed(register), _) => claim.before |= register,
-                (Constraint::Slot | Constraint::Root, _) => is_plain = false,
+                (Constraint::Fixed(register), _) => {
+                    claim.before |= register;
+                    self.link(operand.value, None, Some(register), self.frequency);
+                }
+                (Constraint::Slot | Constraint::Root, _) => {
+                    let facts = &mut self.scan.values[operand.value];
+                    facts.slot_frequency += self.frequency;
+                    facts.is_root |= operand.constraint == Constraint::Root;
+                }
                 _ => {}
             }
         }
-
-        for &operand in operands.iter().filter(|operand| operand.is_use()) {
-            if let Some((goal, fixed, weight)) = heir.take()
-                && self.seen[operand.value].ahead.next == NEVER
-            {
-                self.link(operand.value, goal, fixed, weight.min(self.frequency));
-            }
-            self.note_use(operand, index);
-        }
-
-        if !is_plain || !(claim.before | claim.lost).is_empty() {
-            self.scan.claims.push(claim);
-            if claim.is_call() {
-                self.next_call = index;
-            }
+        claim.is_call = (claim.lost & Bank::General.registers()).len() >= 6;
+        self.scan.claims.push(claim);
+        let facts = &mut self.scan.blocks[self.block];
+        if claim.is_call {
+            self.next_call = claim.inst;
+            facts.calls += 1;
+            self.scan.call_clobbers |= claim.lost;
+        } else {
+            facts.claimed |= claim.before | claim.lost;
         }
         if effects.traits.contains(Traits::SAFEPOINT) {
             self.scan.has_safepoints = true;
-            let undefined = |value: &VReg| self.scan.values[*value].definition.is_none();
-            let bases = self.derived.drain(..).filter(undefined);
-            self.scan
-                .ghosts
-                .extend(bases.filter_map(|value| function.values[value].base));
-        }
-    }
-
-    #[inline]
-    fn note_use(&mut self, operand: Operand, index: u32) {
-        let value = operand.value;
-        let seen = &mut self.seen[value];
-        if seen.ahead.next == NEVER {
-            seen.ahead.last = index;
-            self.used.push(value);
-            if self.function.values[value]
-                .base
-                .is_some_and(|base| base != value)
-            {
-                self.derived.push(value);
+            for value in self.derived.drain(..) {
+                if self.scan.values[value].definition.is_none() {
+                    self.scan.ghosts.extend(function.values[value].base);
+                }
             }
-        }
-        seen.ahead.next = index;
-        if let Constraint::Slot | Constraint::Root = operand.constraint {
-            let facts = &mut self.scan.values[value];
-            facts.slot_frequency += self.frequency;
-            facts.is_root |= operand.constraint == Constraint::Root;
-            return;
-        }
-        seen.first_read = index;
-        seen.reads += 1;
-        self.scan.values[value].note_read(self.frequency);
-        if let Constraint::Fixed(register) = operand.constraint {
-            self.link(value, None, Some(register), self.frequency);
         }
     }
 }

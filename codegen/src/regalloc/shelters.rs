@@ -3,13 +3,16 @@
 //! Left to the walk, each path would shelter a value in its own way, and every join would undo that.
 //! So the values that live across calls get their *shelter* here, the most profitable first, and the
 //! rest spend calls in their slots. Two values cannot share a shelter if both are live at one *point*:
-//! a call, or the start of a block. The walk settles any overlap between points with a move.
+//! a call, or a join. The walk settles any overlap between points with a move.
 //!
 //! Cost: linear in the points at which such values are live.
 
-use bumpalo::Bump;
-use sheaf_core::store::{Handle, Scratch, Span};
+use std::ops::Range;
 
+use bumpalo::Bump;
+use sheaf_core::store::{Handle, Scratch};
+
+use super::List;
 use super::liveness::Liveness;
 use super::scan::{NEVER, Scan};
 use crate::machine::{Block, Flow, Function, Register, RegisterFile, RegisterSet, VReg};
@@ -20,28 +23,38 @@ const STORE_SIZE: f32 = 0.1;
 /// A value that gains less than this does not make the prologue save another register.
 const WORTH_SAVING: f32 = 0.15;
 
-/// A value that lives across a call.
-struct Crosser {
-    value: VReg,
+/// The points at which one value is live.
+#[derive(Clone, Copy)]
+struct Track {
+    /// The last block in which it was found to cross calls, or not to.
+    seen_in: Option<Block>,
     calls: u32,
-    /// The last of its stretches.
-    stretch: u32,
-    gain: f32,
+    call_frequency: f32,
+    latest: Stretch,
 }
 
-/// Consecutive points at which one value is live.
+/// Consecutive points.
+#[derive(Clone, Copy)]
 struct Stretch {
-    points: Span,
+    start: u32,
+    end: u32,
+    /// The stretch before it, in `Tracks::earlier`.
     previous: u32,
 }
 
-struct Planner<'a, 's> {
-    function: &'a Function,
-    scan: &'a mut Scan<'s>,
-    /// Where each value is among the crossers, or [`NEVER`], and the last block that it crossed in.
-    places: Scratch<'a, VReg, (u32, Option<Block>)>,
-    crossers: Vec<Crosser>,
-    stretches: Vec<Stretch>,
+struct Tracks<'a> {
+    tracks: Scratch<'a, VReg, Track>,
+    earlier: List<'a, Stretch>,
+    /// The values that live across a call.
+    crossers: List<'a, VReg>,
+}
+
+/// The calls of one block.
+struct Calls<'a> {
+    block: Block,
+    frequency: f32,
+    insts: &'a [u32],
+    first_point: u32,
 }
 
 pub fn run(
@@ -55,140 +68,128 @@ pub fn run(
     if scan.call_clobbers.is_empty() {
         return;
     }
-    let places = Scratch::filled_in(arena, function.values.len(), (NEVER, None));
-    let mut planner = Planner {
-        function,
-        scan,
-        places,
-        crossers: Vec::new(),
-        stretches: Vec::new(),
-    };
-    let (mut calls, mut crossing) = (Vec::new(), Vec::new());
-    let mut points = 0;
-    for &block in flow.order() {
-        let scan = &*planner.scan;
-        if scan.blocks[block].calls == 0 {
-            continue;
-        }
-        calls.clear();
-        calls.extend(
-            scan.claims(block)
-                .iter()
-                .rev()
-                .filter(|it| it.is_call())
-                .map(|it| it.inst),
-        );
-        liveness.visit_live_out(function, flow, scan, block, |it| {
-            crossing.push((it.value, NEVER))
+    let mut tracks = Tracks::new(function, arena);
+    let (mut insts, mut points) = (List::new_in(arena), 0);
+    for &block in flow.order().iter().filter(|&&it| scan.blocks[it].calls > 0) {
+        insts.clear();
+        let claims = scan.claims(block).iter().rev();
+        insts.extend(claims.filter(|it| it.is_call).map(|it| it.inst));
+        let calls = Calls {
+            block,
+            frequency: flow.frequency(block),
+            insts: &insts,
+            first_point: points,
+        };
+        liveness.visit_live_out(function, flow, scan, block, |live| {
+            tracks.cross(scan, live.value, NEVER, &calls)
         });
-        crossing.extend(
-            scan.exposed(block)
-                .iter()
-                .map(|it| (it.value, it.ahead.last)),
-        );
-        crossing.extend_from_slice(scan.local_crossers(block));
-        for (value, last) in crossing.drain(..) {
-            planner.cross(value, last, block, flow.frequency(block), &calls, points);
+        for exposed in scan.exposed(block) {
+            tracks.cross(scan, exposed.value, exposed.ahead.last, &calls);
         }
-        points += calls.len() as u32;
+        for &(value, last) in scan.local_crossers(block) {
+            tracks.cross(scan, value, last, &calls);
+        }
+        points += insts.len() as u32;
     }
-    if planner.crossers.is_empty() {
+    for &value in &tracks.crossers {
+        scan.values[value].call_frequency = tracks.tracks[value].call_frequency;
+    }
+    tracks.crossers.retain(|&it| !scan.values[it].is_root);
+    if tracks.crossers.is_empty() {
         return;
     }
     for &block in flow.order() {
-        for live in liveness.live_in(block) {
-            planner.extend(
-                live.value,
-                Span {
-                    start: points,
-                    len: 1,
-                },
-            );
+        if flow.incoming(block).len() > 1 {
+            for live in liveness.live_in(block) {
+                if tracks.tracks[live.value].calls > 0 {
+                    tracks.extend(live.value, points..points + 1);
+                }
+            }
+            points += 1;
         }
-        points += 1;
     }
-    planner.assign(
-        flow,
-        file,
-        arena.alloc_slice_fill_copy(points as usize, RegisterSet::EMPTY),
-    );
+    let taken = arena.alloc_slice_fill_copy(points as usize, RegisterSet::EMPTY);
+    Planner { function, scan }.assign(flow, file, &tracks, taken, arena);
 }
 
-impl Planner<'_, '_> {
-    /// Notes the `calls` of `block` that a value lives across, up to its `last` use there.
-    #[inline]
-    fn cross(
-        &mut self,
-        value: VReg,
-        last: u32,
-        block: Block,
-        frequency: f32,
-        calls: &[u32],
-        first_point: u32,
-    ) {
-        let (facts, (place, seen_in)) = (&mut self.scan.values[value], &mut self.places[value]);
-        if facts.block.is_none() || seen_in.replace(block) == Some(block) {
+impl<'a> Tracks<'a> {
+    fn new(function: &Function, arena: &'a Bump) -> Self {
+        let empty = Track {
+            seen_in: None,
+            calls: 0,
+            call_frequency: 0.0,
+            latest: Stretch {
+                start: NEVER,
+                end: NEVER,
+                previous: NEVER,
+            },
+        };
+        Self {
+            tracks: Scratch::filled_in(arena, function.values.len(), empty),
+            earlier: List::with_capacity_in(2 * function.blocks.len(), arena),
+            crossers: List::with_capacity_in(function.values.len() / 4, arena),
+        }
+    }
+
+    /// Notes the `calls` that a value lives across, up to its `last` use in their block.
+    #[inline(always)]
+    fn cross(&mut self, scan: &Scan<'_>, value: VReg, last: u32, calls: &Calls<'_>) {
+        let (facts, track) = (&scan.values[value], &mut self.tracks[value]);
+        if track.seen_in.replace(calls.block) == Some(calls.block) || facts.block.is_none() {
             return;
         }
-        let definition = facts.definition.filter(|_| facts.block == Some(block));
-        let start = definition.map_or(0, |inst| {
-            calls.partition_point(|&it| it <= inst.index() as u32)
-        });
-        let end = if last == NEVER {
-            calls.len()
-        } else {
-            calls.partition_point(|&it| it < last)
+        let before = |index: u32| calls.insts.partition_point(|&it| it < index) as u32;
+        let definition = facts
+            .definition
+            .filter(|_| facts.block == Some(calls.block));
+        let start = definition.map_or(0, |inst| before(inst.index() as u32 + 1));
+        let end = match last {
+            NEVER => calls.insts.len() as u32,
+            _ => before(last),
         };
         if start >= end {
             return;
         }
-        let len = (end - start) as u32;
-        facts.call_frequency += frequency * len as f32;
-        if facts.is_root {
-            return;
+        if track.calls == 0 {
+            self.crossers.push(value);
         }
-        if *place == NEVER {
-            *place = self.crossers.len() as u32;
-            self.crossers.push(Crosser {
-                value,
-                calls: 0,
-                stretch: NEVER,
-                gain: 0.0,
-            });
-        }
-        self.crossers[*place as usize].calls += len;
-        self.extend(
-            value,
-            Span {
-                start: first_point + start as u32,
-                len,
-            },
-        );
+        track.calls += end - start;
+        track.call_frequency += calls.frequency * (end - start) as f32;
+        self.extend(value, calls.first_point + start..calls.first_point + end);
     }
 
-    /// Notes that a value is live at `points`, if it is a crosser.
-    #[inline]
-    fn extend(&mut self, value: VReg, points: Span) {
-        let Some(crosser) = self.crossers.get_mut(self.places[value].0 as usize) else {
-            return;
-        };
-        match self.stretches.get_mut(crosser.stretch as usize) {
-            Some(last) if last.points.start + last.points.len == points.start => {
-                last.points.len += points.len
+    #[inline(always)]
+    fn extend(&mut self, value: VReg, points: Range<u32>) {
+        let latest = &mut self.tracks[value].latest;
+        if latest.end != points.start {
+            if latest.end != NEVER {
+                self.earlier.push(*latest);
+                latest.previous = self.earlier.len() as u32 - 1;
             }
-            _ => {
-                let previous = std::mem::replace(&mut crosser.stretch, self.stretches.len() as u32);
-                self.stretches.push(Stretch { points, previous });
-            }
+            latest.start = points.start;
         }
+        latest.end = points.end;
     }
 
+    fn stretches(&self, value: VReg) -> impl Iterator<Item = Range<usize>> {
+        let previous = |it: &&Stretch| self.earlier.get(it.previous as usize);
+        std::iter::successors(Some(&self.tracks[value].latest), previous)
+            .map(|it| it.start as usize..it.end as usize)
+    }
+}
+
+struct Planner<'a, 's> {
+    function: &'a Function,
+    scan: &'a mut Scan<'s>,
+}
+
+impl Planner<'_, '_> {
     /// How many loads and stores a shelter saves, as a frequency, with a little for their size.
-    fn gain(&self, flow: &Flow, crosser: &Crosser) -> f32 {
-        let facts = &self.scan.values[crosser.value];
+    fn gain(&self, flow: &Flow, value: VReg, calls: u32) -> f32 {
+        let facts = &self.scan.values[value];
         let defined = flow.frequency(facts.block.expect("not floating"));
         let loads = facts.read_frequency.min(facts.call_frequency)
-            + LOAD_SIZE * facts.reads.min(crosser.calls) as f32;
+            + LOAD_SIZE * facts.reads.min(calls) as f32;
         if facts.slot_frequency >= 0.5 * defined {
             // It is stored anyway, so it has to earn the register's own store and load.
             return (loads - 2.0).max(0.0);
@@ -196,34 +197,31 @@ impl Planner<'_, '_> {
         loads + defined.min(facts.call_frequency) + STORE_SIZE
     }
 
-    fn assign(&mut self, flow: &Flow, file: RegisterFile, taken: &mut [RegisterSet]) {
-        let mut crossers = std::mem::take(&mut self.crossers);
-        for crosser in &mut crossers {
-            crosser.gain = self.gain(flow, crosser);
-        }
-        // A long life keeps more others out.
-        let priority = |it: &Crosser| it.gain / (2.0 + it.calls as f32).powf(0.7);
-        crossers.sort_by_cached_key(|it| !priority(it).to_bits());
+    fn assign(
+        &mut self,
+        flow: &Flow,
+        file: RegisterFile,
+        tracks: &Tracks<'_>,
+        taken: &mut [RegisterSet],
+        arena: &Bump,
+    ) {
+        let rank = |(index, &value): (usize, &VReg)| {
+            let calls = tracks.tracks[value].calls;
+            // A long life keeps more others out.
+            let priority = self.gain(flow, value, calls) / (2.0 + calls as f32).powf(0.7);
+            u64::from(!priority.to_bits()) << 32 | index as u64
+        };
+        let order = arena.alloc_slice_fill_iter(tracks.crossers.iter().enumerate().map(rank));
+        order.sort_unstable();
 
         let safe = file.allocatable - self.scan.call_clobbers;
         let mut paid_for = safe - file.callee_saved;
-        for Crosser {
-            value,
-            stretch,
-            gain,
-            ..
-        } in crossers
-        {
-            let stretches = || {
-                let at = |index: u32| self.stretches.get(index as usize);
-                std::iter::successors(at(stretch), move |it| at(it.previous))
-                    .map(|it| it.points.range())
-            };
+        for value in order.iter().map(|&it| tracks.crossers[it as u32 as usize]) {
             let mut free = safe & self.function.values[value].bank.registers();
-            if gain < WORTH_SAVING {
+            if self.gain(flow, value, tracks.tracks[value].calls) < WORTH_SAVING {
                 free &= paid_for;
             }
-            for points in stretches() {
+            for points in tracks.stretches(value) {
                 if free.is_empty() {
                     break;
                 }
@@ -237,7 +235,9 @@ impl Planner<'_, '_> {
             else {
                 continue;
             };
-            stretches().for_each(|points| taken[points].iter_mut().for_each(|it| *it |= register));
+            for points in tracks.stretches(value) {
+                taken[points].iter_mut().for_each(|it| *it |= register);
+            }
             paid_for |= register;
             self.scan.values[value].shelter = Some(register);
             self.scan.values[value].kin = Some(register);

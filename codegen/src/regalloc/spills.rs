@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use bumpalo::Bump;
 use sheaf_core::store::{Column, Handle, Scratch};
 
+use super::Moment;
 use super::liveness::Liveness;
 use super::scan::Scan;
 use super::walk::Plan;
@@ -28,9 +29,6 @@ pub struct Spills {
     pub slot_bytes: Column<Slot, u8>,
     pub is_stored_at_definition: Column<VReg, bool>,
 }
-
-/// Twice an instruction's position for its uses, and one more for its definitions.
-type Moment = u32;
 
 /// Values that share one slot.
 struct Family {
@@ -92,12 +90,12 @@ pub fn run(
         let defined = scan.values[value]
             .block
             .map_or(0.0, |block| flow.frequency(block));
-        is_stored_at_definition[value] = plan.lives[value].first_home.is_some()
+        is_stored_at_definition[value] = plan.states[value].first_home.is_some()
             && store_costs[value] >= 0.99 * store_cost(defined);
     }
 
     copies.retain(|&(_, argument, _)| spiller.family_of[argument].is_some());
-    if !copies.is_empty() && !function.returns_twice {
+    if !copies.is_empty() && !function.returns_twice && liveness.horizons.is_none() {
         spiller.find_stretches(flow, liveness, &copies, arena);
         copies.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (_, argument, parameter) in copies {
@@ -132,7 +130,7 @@ impl Spiller<'_> {
                 bytes: self.function.values[value].bytes,
                 start,
                 // A value that is live out may still be read by the moves on an edge.
-                end: start.max(2 * self.plan.lives[value].end + 1),
+                end: start.max(self.plan.states[value].end | 1),
                 stretches: BTreeMap::new(),
             });
         }
@@ -141,12 +139,12 @@ impl Spiller<'_> {
     fn birth(&self, value: VReg) -> Moment {
         let facts = self.scan.values[value];
         let block = facts.block.expect("a floating value has no slot");
-        let start = self.scan.blocks[block].position;
+        let start = self.scan.blocks[block].start;
         match facts.definition {
             Some(inst) => {
-                2 * (start + inst.index() as u32 - self.function.blocks[block].insts.start) + 1
+                start + 2 * (inst.index() as u32 - self.function.blocks[block].insts.start) + 1
             }
-            None => 2 * start,
+            None => start,
         }
     }
 
@@ -159,7 +157,8 @@ impl Spiller<'_> {
         arena: &Bump,
     ) {
         let (function, scan) = (self.function, self.scan);
-        // For each value of interest, the stretch that is still growing.
+        // For each value of interest, the stretch that is still growing. Each is passed along some edge, so
+        // it lives to the end of the block that defines it, unless it is a parameter.
         let mut open: Scratch<'_, VReg, Option<(Moment, Moment)>> =
             Scratch::filled_in(arena, function.values.len(), None);
         for value in copies
@@ -169,10 +168,7 @@ impl Spiller<'_> {
             open[value] = Some((self.birth(value), self.birth(value)));
         }
         for &block in flow.order() {
-            let (first, insts) = (
-                2 * scan.blocks[block].position,
-                function.blocks[block].insts,
-            );
+            let (first, last) = (scan.blocks[block].start, scan.blocks[block].end);
             let mut live_until = |value: VReg, moment: Moment| {
                 let Some((start, end)) = &mut open[value] else {
                     return;
@@ -184,16 +180,10 @@ impl Spiller<'_> {
                 }
                 *end = moment.max(*end);
             };
-            for (offset, inst) in function.insts(block).enumerate() {
-                for operand in function
-                    .operands(inst)
-                    .iter()
-                    .filter(|operand| operand.is_use())
-                {
-                    live_until(operand.value, first + 2 * offset as u32);
-                }
+            let first_inst = function.blocks[block].insts.start;
+            for exposed in scan.exposed(block) {
+                live_until(exposed.value, first + 2 * (exposed.ahead.last - first_inst));
             }
-            let last = first + 2 * insts.len - 1;
             liveness.visit_live_out(function, flow, scan, block, |live| {
                 live_until(live.value, last)
             });

@@ -5,6 +5,7 @@ use sheaf_core::analysis::{Cfg, Dominators};
 use sheaf_core::store::{Column, Handle, Span};
 
 use super::{allocate, check};
+use crate::Level;
 use crate::machine::{
     Allocation, Bank, Block, BlockInfo, Constraint, EdgeInfo, Effects, Flow, Function, Operand,
     Register, RegisterFile, RegisterSet, Role, Traits, VReg,
@@ -14,6 +15,7 @@ struct Generator {
     state: u64,
     function: Function,
     file: RegisterFile,
+    has_safepoints: bool,
     floating: Vec<VReg>,
     /// The values that dominate the next instruction.
     scope: Vec<VReg>,
@@ -112,7 +114,8 @@ impl Generator {
             }
             _ => {
                 effects.clobbers = RegisterSet::ALL - self.file.callee_saved;
-                effects.traits.set(Traits::SAFEPOINT, self.below(2) == 0);
+                let is_safepoint = self.below(2) == 0 && self.has_safepoints;
+                effects.traits.set(Traits::SAFEPOINT, is_safepoint);
                 let mut operands = vec![define(fixed(0)), self.use_of(bank, Constraint::Any)];
                 for number in 0..self.below(4) as u8 {
                     operands.push(self.use_of(bank, fixed(number)));
@@ -188,7 +191,7 @@ impl Generator {
     }
 }
 
-fn allocate_random(seed: u64) -> (Function, Flow, RegisterFile, Allocation) {
+fn allocate_random(seed: u64, level: Level) -> (Function, Flow, RegisterFile, Allocation) {
     let size = 6 + (seed % 10) as u8;
     let registers = |numbers: std::ops::Range<u8>| {
         let both = numbers
@@ -212,6 +215,8 @@ fn allocate_random(seed: u64) -> (Function, Flow, RegisterFile, Allocation) {
         state: seed,
         function,
         file,
+        // With these, the quick level needs exact liveness too.
+        has_safepoints: level == Level::Optimize || seed.is_multiple_of(4),
         floating: Vec::new(),
         scope: Vec::new(),
     };
@@ -224,17 +229,19 @@ fn allocate_random(seed: u64) -> (Function, Flow, RegisterFile, Allocation) {
     }
     generator.blocks();
     let mut function = generator.function;
-    let flow = Flow::new(&function);
-    let allocation = allocate(&mut function, &flow, file, &Bump::new());
+    let flow = Flow::new(&function, level);
+    let allocation = allocate(&mut function, &flow, file, level, &Bump::new());
     (function, flow, file, allocation)
 }
 
 #[test]
 fn random_functions_pass_the_checker() {
-    for seed in 0..1500 {
-        let (function, flow, file, allocation) = allocate_random(seed);
-        if let Err(violation) = check(&function, &flow, file, &allocation) {
-            panic!("seed {seed}: {violation}");
+    for level in [Level::Quick, Level::Optimize] {
+        for seed in 0..1500 {
+            let (function, flow, file, allocation) = allocate_random(seed, level);
+            if let Err(violation) = check(&function, &flow, file, &allocation) {
+                panic!("seed {seed} at {level:?}: {violation}");
+            }
         }
     }
 }
@@ -242,7 +249,7 @@ fn random_functions_pass_the_checker() {
 /// How many of a hundred allocations the checker rejects after `damage`.
 fn rejected_after(damage: fn(&mut Allocation)) -> usize {
     let is_rejected = |&seed: &u64| {
-        let (function, flow, file, mut allocation) = allocate_random(seed);
+        let (function, flow, file, mut allocation) = allocate_random(seed, Level::Optimize);
         damage(&mut allocation);
         check(&function, &flow, file, &allocation).is_err()
     };

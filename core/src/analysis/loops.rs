@@ -35,28 +35,51 @@ pub struct Loops {
 
 impl Loops {
     pub fn new(cfg: &Cfg, dominators: &Dominators) -> Self {
-        let mut loops = Self {
+        let loops = Self::find(cfg, |header, latch| dominators.dominates(header, latch));
+        loops.expect("a header dominates its loop")
+    }
+
+    /// As `new`, but finds the dominators only for a graph that is not reducible.
+    pub fn of(cfg: &Cfg) -> Self {
+        Self::find(cfg, |_, _| true).unwrap_or_else(|| Self::new(cfg, &Dominators::new(cfg)))
+    }
+
+    /// A forest that takes no cycle for a loop.
+    pub fn none(cfg: &Cfg) -> Self {
+        Self {
             loops: Column::default(),
             innermost: Column::filled(cfg.bound(), None),
             order: cfg.order().to_vec(),
-            ranks: Column::filled(cfg.bound(), u32::MAX),
-            is_reducible: true,
-        };
-        loops.discover(cfg, dominators);
-        loops.arrange(cfg);
-        loops
+            ranks: (0..cfg.bound()).map(|it| cfg.rank(Block::at(it))).collect(),
+            is_reducible: false,
+        }
     }
 
-    /// Walks backwards from each back edge, stepping over the loops that were found before.
-    fn discover(&mut self, cfg: &Cfg, dominators: &Dominators) {
+    fn find(cfg: &Cfg, closes_loop: impl Fn(Block, Block) -> bool) -> Option<Self> {
+        let mut loops = Self {
+            is_reducible: true,
+            ..Self::none(cfg)
+        };
+        loops.discover(cfg, closes_loop)?;
+        if !loops.loops.is_empty() {
+            loops.arrange(cfg);
+        }
+        Some(loops)
+    }
+
+    /// Walks backwards from each back edge, stepping over the loops that were found before. Fails if a
+    /// walk gets past the header.
+    fn discover(&mut self, cfg: &Cfg, closes_loop: impl Fn(Block, Block) -> bool) -> Option<()> {
         let mut outermost = Column::<Loop, Loop>::default();
         let mut pending = Vec::new();
-        for &header in cfg.order().iter().rev() {
+        for (rank, &header) in cfg.order().iter().enumerate().rev() {
+            let later = rank as u32..u32::MAX;
             for &latch in cfg.predecessors(header) {
-                if dominators.dominates(header, latch) {
-                    pending.push(latch);
-                } else if cfg.is_reachable(latch) && cfg.rank(latch) >= cfg.rank(header) {
-                    self.is_reducible = false;
+                if later.contains(&cfg.rank(latch)) {
+                    match closes_loop(header, latch) {
+                        true => pending.push(latch),
+                        false => self.is_reducible = false,
+                    }
                 }
             }
             if pending.is_empty() {
@@ -73,6 +96,7 @@ impl Loops {
             outermost.push(new);
             self.innermost[header] = Some(new);
             while let Some(mut block) = pending.pop() {
+                later.contains(&cfg.rank(block)).then_some(())?;
                 if let Some(mut inner) = self.innermost[block] {
                     while outermost[inner] != inner {
                         outermost[inner] = outermost[outermost[inner]];
@@ -97,6 +121,7 @@ impl Loops {
                 );
             }
         }
+        Some(())
     }
 
     /// Gives each loop a range when its header comes up, and each block a place in its loop's.

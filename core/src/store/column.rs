@@ -53,6 +53,10 @@ impl<K: Handle, V> Column<K, V> {
         key
     }
 
+    pub fn pop(&mut self) -> Option<V> {
+        self.rows.pop()
+    }
+
     /// Overwrites row `key`, or appends it if it is the next one.
     #[inline]
     pub fn put(&mut self, key: K, value: V) {
@@ -95,6 +99,13 @@ impl<'a, K, V: Copy> Scratch<'a, K, V> {
     pub fn filled_in(arena: &'a Bump, len: usize, value: V) -> Self {
         Self {
             rows: arena.alloc_slice_fill_copy(len, value),
+            marker: PhantomData,
+        }
+    }
+
+    pub fn collected_in(arena: &'a Bump, rows: impl ExactSizeIterator<Item = V>) -> Self {
+        Self {
+            rows: arena.alloc_slice_fill_iter(rows),
             marker: PhantomData,
         }
     }

@@ -12,7 +12,7 @@ impl Walk<'_, '_> {
     /// The allocatable registers of the value's bank.
     #[inline]
     pub(super) fn bank_of(&self, value: VReg) -> RegisterSet {
-        self.file.allocatable & self.function.values[value].bank.registers()
+        self.file.allocatable & self.plan.states[value].bank.registers()
     }
 
     /// The registers that cost nothing in the prologue, as they are saved already or need not be.
@@ -24,18 +24,28 @@ impl Walk<'_, '_> {
     /// The value's shelter, if it is to be there in the block in hand.
     #[inline]
     pub(super) fn shelter(&self, value: VReg) -> Option<Register> {
-        let is_wanted =
-            |_: &Register| !self.is_early[self.block] && self.scan.blocks[self.block].leads_to_call;
-        self.scan.values[value].shelter.filter(is_wanted)
+        self.scan.values[value]
+            .shelter
+            .filter(|_| self.uses_shelters)
     }
 
     /// A register for `value` that is not `forbidden`, made free if need be.
     #[inline]
     pub(super) fn take_register(&mut self, value: VReg, forbidden: RegisterSet) -> Register {
-        let allowed = self.bank_of(value) - forbidden;
+        self.take_expected(value, self.expected(value), self.bank_of(value) - forbidden)
+    }
+
+    /// As `take_register`, for a caller that knows where the value is [expected](Self::expected).
+    #[inline(always)]
+    pub(super) fn take_expected(
+        &mut self,
+        value: VReg,
+        expected: Option<(Register, bool)>,
+        allowed: RegisterSet,
+    ) -> Register {
         let free = allowed - self.occupied;
         if !free.is_empty() {
-            return self.choose(value, free);
+            return self.choose_expected(value, expected, free);
         }
         let (victim, _) = self
             .cheapest(allowed)
@@ -45,10 +55,18 @@ impl Walk<'_, '_> {
     }
 
     /// The best of some free registers.
-    pub(super) fn choose(&mut self, value: VReg, free: RegisterSet) -> Register {
-        let expected = self
-            .expected(value)
-            .filter(|&(register, _)| free.contains(register));
+    pub(super) fn choose(&self, value: VReg, free: RegisterSet) -> Register {
+        self.choose_expected(value, self.expected(value), free)
+    }
+
+    #[inline(always)]
+    fn choose_expected(
+        &self,
+        value: VReg,
+        expected: Option<(Register, bool)>,
+        free: RegisterSet,
+    ) -> Register {
+        let expected = expected.filter(|&(register, _)| free.contains(register));
         if let Some((register, true)) = expected {
             return register;
         }
@@ -56,26 +74,21 @@ impl Walk<'_, '_> {
             narrowed(free, self.paid_for()),
             RegisterSet::ALL - self.hazards(value),
         );
-        let wishes = [
-            expected.map(|(register, _)| register),
-            self.scan.values[value].fixed,
-        ];
-        if let Some(register) = wishes.into_iter().flatten().find(|&it| good.contains(it)) {
-            return register;
-        }
-
+        let wish = good & expected.map(|(register, _)| register);
+        let fixed = good & self.scan.values[value].fixed;
         let good = narrowed(good, RegisterSet::ALL - self.reserved);
-        narrowed(good, RegisterSet::ALL - self.file.callee_saved)
-            .first()
-            .expect("a free register")
+        let good = narrowed(good, RegisterSet::ALL - self.file.callee_saved);
+        let good = if fixed.is_empty() { good } else { fixed };
+        let best = if wish.is_empty() { good } else { wish };
+        best.first().expect("a free register")
     }
 
     /// Where other paths expect the value, or the parameter that it becomes; and whether they
     /// insist, as a back edge or a later call does.
-    #[inline]
+    #[inline(always)]
     pub(super) fn expected(&self, mut value: VReg) -> Option<(Register, bool)> {
         for _ in 0..LOOK_AHEAD {
-            let state = &self.states[value];
+            let state = &self.plan.states[value];
             let pinned = state
                 .expected
                 .filter(|&it| state.is_pinned && self.reserved.contains(it));
@@ -98,15 +111,15 @@ impl Walk<'_, '_> {
         let last = if is_live_out {
             NEVER
         } else {
-            self.states[value].ahead.last
+            self.plan.states[value].ahead.last
         };
         let mut hazards = RegisterSet::EMPTY;
         for claim in self.claims.iter().rev().take(LOOK_AHEAD) {
             if claim.inst > last {
                 break;
             }
-            if claim.inst == last || claim.is_call() {
-                hazards |= claim.before - facts.fixed.map_or(RegisterSet::EMPTY, Into::into);
+            if claim.inst == last || claim.is_call {
+                hazards |= claim.before - facts.fixed;
                 return hazards;
             }
             hazards |= claim.before | claim.lost;
@@ -118,7 +131,9 @@ impl Walk<'_, '_> {
     }
 
     /// The occupied register among `allowed` whose value would be missed least, and by how much.
-    pub(super) fn cheapest(&self, allowed: RegisterSet) -> Option<(Register, f32)> {
+    #[inline(never)]
+    pub(super) fn cheapest(&mut self, allowed: RegisterSet) -> Option<(Register, f32)> {
+        self.gauge();
         let price = |register| {
             let is_safe = !self.scan.call_clobbers.contains(register);
             (register, self.worth(self.holder(register), is_safe))
@@ -131,14 +146,15 @@ impl Walk<'_, '_> {
 
     /// What it is worth to keep a value in a register, which `is_safe` from calls or not.
     pub(super) fn worth(&self, value: VReg, is_safe: bool) -> f32 {
-        let (state, facts) = (&self.states[value], &self.scan.values[value]);
+        debug_assert!(self.is_gauged);
+        let (state, facts) = (&self.plan.states[value], &self.scan.values[value]);
         let is_safe = is_safe && facts.shelter.is_some();
         let next_call = self
             .claims
             .iter()
             .rev()
             .take(LOOK_AHEAD)
-            .find(|claim| claim.is_call());
+            .find(|claim| claim.is_call);
         let lost_at = next_call
             .filter(|_| !is_safe)
             .map_or(NEVER, |claim| claim.inst);
@@ -177,7 +193,7 @@ impl Walk<'_, '_> {
         if let Some(goal) = self.scan.values[value].goal
             && self.expected(goal).is_none()
         {
-            self.states[goal].expected = Some(register);
+            self.plan.states[goal].expected = Some(register);
         }
     }
 }

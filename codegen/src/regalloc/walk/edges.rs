@@ -2,8 +2,9 @@
 
 use sheaf_core::store::{Handle, Span};
 
-use super::{Resident, Shuffle, Site, Transfer, Walk};
-use crate::machine::{Block, Edge, MachineInst, RegisterSet};
+use super::{Shuffle, Site, Snapshot, Transfer, Walk};
+use crate::machine::{Block, Edge, MachineInst, RegisterSet, VReg};
+use crate::regalloc::liveness::Live;
 
 /// What a jump costs each time, and by being there, counted in moves.
 const JUMP_TIME: f32 = 2.0;
@@ -11,87 +12,81 @@ const JUMP_SIZE: f32 = 1.0;
 
 impl Walk<'_, '_> {
     pub(super) fn connect_edges(&mut self) {
-        for &block in &self.flow.order()[1..] {
-            if self.sole_predecessor(block).is_none() {
-                self.block = block;
-                self.index_live_in();
-                for &(from, edge) in self.flow.incoming(block) {
-                    self.connect(from, edge);
-                }
+        for index in 1..self.entries.len() {
+            let (block, entry) = self.entries[index];
+            self.block = block;
+            let mut is_indexed = false;
+            for &(from, edge) in self.flow.incoming(block) {
+                self.connect(from, edge, &entry, &mut is_indexed);
             }
         }
     }
 
-    fn connect(&mut self, from: Block, edge: Edge) {
+    /// Whether a value other than a parameter may be live into the block in hand.
+    #[inline]
+    fn is_live_in(&self, value: VReg) -> bool {
+        let Some(horizons) = &self.liveness.horizons else {
+            return self.place_in_live_in(value).is_some();
+        };
+        let (start, home) = (
+            self.scan.blocks[self.block].start,
+            self.scan.values[value].block,
+        );
+        horizons[value] >= start && home.is_some_and(|it| self.scan.blocks[it].start < start)
+    }
+
+    fn connect(&mut self, from: Block, edge: Edge, entry: &Snapshot, is_indexed: &mut bool) {
         let first_transfer = self.plan.transfers.len();
-        let mut busy = RegisterSet::EMPTY;
-        for &Resident {
-            value,
-            register,
-            is_dirty,
-        } in &self.residents[self.exits[from].range()]
-        {
-            (self.states[value].home, self.states[value].is_dirty) = (Some(register), is_dirty);
-        }
+        let exit = &self.exits[self.flow.loops.rank(from) as usize];
+        let arguments = self.function.arguments(edge);
+        let parameters = &self.liveness.live_in(self.block)[..arguments.len()];
+        let first_home = |it: &Live| self.plan.states[it.value].first_home;
+        let passed = (parameters.iter()).fold(RegisterSet::EMPTY, |all, it| all | first_home(it));
+        let wanted = entry.occupied - passed;
+        let is_alike = |index: usize| exit.holders[index] == entry.holders[index];
+        let staying = RegisterSet::by_index(is_alike) & exit.occupied & wanted;
+
         // The registers whose values may stay dirty, as they have a home in the target too.
-        let mut housed = RegisterSet::EMPTY;
-        for wanted in &self.residents[self.entries[self.block].range()] {
-            busy |= wanted.register;
-            if self.place_in_live_in(wanted.value).is_some() {
-                let (value, to) = (wanted.value, Some(wanted.register));
-                let from = self.states[value].home;
-                if from != to {
-                    let transfer = Transfer {
-                        source: value,
-                        from,
-                        target: value,
-                        to,
-                        is_dirty: true,
-                    };
-                    self.plan.transfers.push(transfer);
-                }
-                if let (true, Some(from)) = (wanted.is_dirty, from) {
-                    housed |= from;
-                }
-            }
+        let mut housed = staying & entry.dirty;
+        for register in (wanted - staying).iter() {
+            let value = entry.holder(register);
+            let from = exit.home(value);
+            housed |= RegisterSet::from(from).only_if(entry.dirty.contains(register));
+            self.plan.transfers.push(Transfer {
+                source: value,
+                from,
+                target: value,
+                to: Some(register),
+                is_dirty: true,
+            });
         }
 
-        for (parameter, &source) in self
-            .liveness
-            .live_in(self.block)
-            .iter()
-            .zip(self.function.arguments(edge))
-        {
-            let (target, state) = (parameter.value, self.states[source]);
-            let (from, to) = (state.home, self.plan.lives[target].first_home);
+        for (parameter, &source) in parameters.iter().zip(arguments) {
+            let (from, to) = (exit.home(source), first_home(parameter));
             if parameter.heat > 0.0 && (from != to || to.is_none()) {
-                let is_dirty = from.is_some() && state.is_dirty;
                 self.plan.transfers.push(Transfer {
                     source,
                     from,
-                    target,
+                    target: parameter.value,
                     to,
-                    is_dirty,
+                    is_dirty: !(exit.dirty & from).is_empty(),
                 });
             }
         }
 
-        for &Resident {
-            value,
-            register,
-            is_dirty,
-        } in &self.residents[self.exits[from].range()]
-        {
-            self.states[value].home = None;
-            busy |= register;
-            if is_dirty && !housed.contains(register) && self.place_in_live_in(value).is_some() {
-                let from = Some(register);
+        let (mut busy, unsaved) = (entry.occupied | exit.occupied, exit.dirty - housed);
+        if !unsaved.is_empty() && !std::mem::replace(is_indexed, true) {
+            self.index_live_in();
+        }
+        for register in unsaved.iter() {
+            let value = self.exit(from).holder(register);
+            if self.is_live_in(value) {
                 self.plan.transfers.push(Transfer {
                     source: value,
-                    from,
+                    from: Some(register),
                     target: value,
                     to: None,
-                    is_dirty,
+                    is_dirty: true,
                 });
             }
         }
@@ -128,9 +123,7 @@ impl Walk<'_, '_> {
 
         // Going before the comparison too leaves it next to its branch, where the two can fuse.
         let last_two = self.function.insts(from).rev().take(2);
-        let mut protected = self.residents[self.exits[from].range()]
-            .iter()
-            .fold(RegisterSet::EMPTY, |all, it| all | it.register);
+        let mut protected = self.exit(from).occupied;
         let mut site = None;
         for inst in last_two {
             if self

@@ -9,6 +9,7 @@ use super::Walk;
 use super::choice::narrowed;
 use crate::machine::{Bank, Register, RegisterSet, VReg};
 use crate::regalloc::liveness::Live;
+use crate::regalloc::scan::NEVER;
 
 /// Values with less heat than this are taken not to be used in a loop.
 const IDLE: f32 = 0.12;
@@ -42,6 +43,21 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
+    #[inline]
+    fn new(live: Live, is_parameter: bool) -> Self {
+        Self {
+            live,
+            is_parameter,
+            present: 0.0,
+            is_dirty: is_parameter,
+            vote: None,
+            lead: 0.0,
+            allowed: RegisterSet::EMPTY,
+            priority: 0.0,
+        }
+    }
+
+    #[inline]
     fn count(&mut self, register: Register, share: f32) {
         self.present += share;
         if self.vote == Some(register) {
@@ -58,8 +74,8 @@ impl Candidate {
 impl Walk<'_, '_> {
     pub(super) fn choose_entry_registers(&mut self) {
         let mut candidates = std::mem::take(&mut self.candidates);
-        self.poll_predecessors(&mut candidates);
         let headed = self.flow.loops.headed_by(self.block);
+        self.poll_predecessors(&mut candidates, headed.is_some());
         match headed {
             Some(it) => self.admit_to_loop(it, &mut candidates),
             None => self.admit_to_join(&mut candidates),
@@ -71,41 +87,51 @@ impl Walk<'_, '_> {
             self.reserved = self.occupied;
             self.loop_registers[it] = self.occupied;
         }
-        self.entries[self.block] = self.save_residents();
+        let entry = self.snapshot(|_| {});
+        self.entries.push((self.block, entry));
     }
 
     /// Has `places` describe the live-in list of the block in hand.
     pub(super) fn index_live_in(&mut self) {
-        for (place, live) in self.liveness.live_in(self.block).iter().enumerate() {
-            self.places[live.value] = place as u32;
+        let places = self.liveness.places(self.block).start..;
+        for (live, place) in self.liveness.live_in(self.block).iter().zip(places) {
+            self.places[live.value] = place;
         }
     }
 
     /// Where a value other than a parameter is in the live-in list of the block in hand.
     #[inline]
     pub(super) fn place_in_live_in(&self, value: VReg) -> Option<usize> {
-        let place = self.places[value] as usize;
-        let is_listed = self.liveness.live_in(self.block).get(place)?.value == value;
-        (is_listed && place >= self.function.blocks[self.block].parameters.len as usize)
-            .then_some(place)
+        let places = self.liveness.places(self.block);
+        let place = self.places[value].wrapping_sub(places.start);
+        let parameters = self.function.blocks[self.block].parameters;
+        (parameters.len..places.len)
+            .contains(&place)
+            .then_some(place as usize)
     }
 
-    fn poll_predecessors(&mut self, candidates: &mut Vec<Candidate>) {
+    /// Makes candidates of the parameters and of what arrives in registers, or at a loop's header, of all.
+    fn poll_predecessors(&mut self, candidates: &mut Vec<Candidate>, is_header: bool) {
         let (flow, block) = (self.flow, self.block);
-        let parameter_count = self.function.parameters(block).len();
-        self.index_live_in();
+        let (live_in, parameters) = (
+            self.liveness.live_in(block),
+            self.function.parameters(block),
+        );
+        let listed = if is_header {
+            live_in.len()
+        } else {
+            parameters.len()
+        };
         candidates.clear();
-        let live_in = self.liveness.live_in(block).iter().enumerate();
-        candidates.extend(live_in.map(|(place, &live)| Candidate {
-            live,
-            is_parameter: place < parameter_count,
-            present: 0.0,
-            is_dirty: place < parameter_count,
-            vote: None,
-            lead: 0.0,
-            allowed: RegisterSet::EMPTY,
-            priority: 0.0,
-        }));
+        if live_in.is_empty() {
+            return;
+        }
+        let candidate = |(place, &live)| Candidate::new(live, place < parameters.len());
+        candidates.extend(live_in[..listed].iter().enumerate().map(candidate));
+        self.index_live_in();
+        self.candidate_of.clear();
+        self.candidate_of.extend(0..listed as u32);
+        self.candidate_of.resize(live_in.len(), NEVER);
 
         let incoming = flow.incoming(block);
         let walked =
@@ -122,16 +148,23 @@ impl Walk<'_, '_> {
             .sum();
         for &(from, edge) in &incoming[..walked] {
             let share = weight(from, edge) / total;
-            let residents = &self.residents[self.exits[from].range()];
-            for resident in residents {
-                if let Some(place) = self.place_in_live_in(resident.value) {
-                    candidates[place].count(resident.register, share);
-                    candidates[place].is_dirty |= resident.is_dirty;
+            let exit = &self.exits[flow.loops.rank(from) as usize];
+            for register in exit.occupied.iter() {
+                let Some(place) = self.place_in_live_in(exit.holder(register)) else {
+                    continue;
+                };
+                let index = &mut self.candidate_of[place];
+                if *index == NEVER {
+                    *index = candidates.len() as u32;
+                    candidates.push(Candidate::new(live_in[place], false));
                 }
+                let candidate = &mut candidates[*index as usize];
+                candidate.count(register, share);
+                candidate.is_dirty |= exit.dirty.contains(register);
             }
             for (candidate, &argument) in candidates.iter_mut().zip(self.function.arguments(edge)) {
-                match residents.iter().find(|resident| resident.value == argument) {
-                    Some(resident) => candidate.count(resident.register, share),
+                match exit.home(argument) {
+                    Some(register) => candidate.count(register, share),
                     None if self.is_floating(argument) => candidate.present += share,
                     None => {}
                 }
@@ -174,7 +207,7 @@ impl Walk<'_, '_> {
         for candidate in candidates.iter_mut() {
             let Live { value, heat, .. } = candidate.live;
             let is_floating = self.is_floating(value);
-            live_counts[self.function.values[value].bank as usize] += u32::from(!is_floating);
+            live_counts[self.plan.states[value].bank as usize] += u32::from(!is_floating);
             // A parameter in memory costs a store in every round, as well as its loads.
             let is_written =
                 candidate.is_parameter && !facts.calls_often() && candidate.present > 0.0;
@@ -252,7 +285,7 @@ impl Walk<'_, '_> {
             }
         }
         for candidate in candidates {
-            if self.states[candidate.live.value].home.is_some() {
+            if self.plan.states[candidate.live.value].home.is_some() {
                 continue;
             }
             let stays = |&it: &Register| (candidate.allowed - self.occupied).contains(it);
@@ -263,7 +296,7 @@ impl Walk<'_, '_> {
         }
         for candidate in candidates {
             let value = candidate.live.value;
-            if self.states[value].home.is_none() {
+            if self.plan.states[value].home.is_none() {
                 let mut free = self.bank_of(value) - self.occupied;
                 if !is_header && !candidate.is_parameter {
                     free &= self.paid_for();
@@ -274,13 +307,13 @@ impl Walk<'_, '_> {
                 let register = self.choose(value, narrowed(free, candidate.allowed));
                 self.occupy(register, value);
             }
-            let state = &mut self.states[value];
+            let state = &mut self.plan.states[value];
             state.is_dirty = candidate.is_dirty;
             if is_header || !state.is_pinned {
                 (state.expected, state.is_pinned) = (state.home, is_header);
             }
             if let (true, Some(home)) = (candidate.is_parameter, state.home) {
-                self.plan.lives[value].first_home = Some(home);
+                self.plan.states[value].first_home = Some(home);
                 self.announce(value, home);
             }
         }

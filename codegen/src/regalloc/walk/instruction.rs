@@ -8,48 +8,56 @@ use std::ops::Range;
 use sheaf_core::store::{Handle, Span};
 
 use super::{Shuffle, Site, Walk};
-use crate::machine::{Constraint, MachineInst, Operand, Register, RegisterSet, Role, Traits, VReg};
+use crate::machine::{Constraint, MachineInst, Operand, Register, RegisterSet, Role, Traits};
 use crate::regalloc::scan::{Claim, NEVER};
 
 /// A value in memory is loaded, rather than read in place, if it is used again this soon.
 const REUSE_DISTANCE: u32 = 12;
 
+/// What a first look at an instruction's operands shows.
+#[derive(Default)]
+struct Glance {
+    /// The homes of its uses, and those among them that are read for the last time.
+    homes: RegisterSet,
+    dying: RegisterSet,
+    lacks_home: bool,
+    definitions: u32,
+    /// In the pool of operands.
+    last_definition: usize,
+}
+
 impl Walk<'_, '_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn instruction(&mut self, inst: MachineInst) {
         self.index = inst.index() as u32;
         let operands = self.function.operand_spans[inst].range();
         let traits = self.function.effects[inst].traits;
         let (first_transfer, occupied_before) = (self.plan.transfers.len(), self.occupied);
 
-        self.locked = RegisterSet::EMPTY;
-        for index in operands.clone() {
-            self.states[self.function.operand_pool[index].value].ahead = self.scan.ahead[index];
-        }
+        let glance = self.glance(operands.clone());
         if traits.contains(Traits::COMMUTES) {
             self.commute(operands.clone());
         }
-
-        let mut kept = RegisterSet::EMPTY;
         match self.claims.split_last() {
             Some((&claim, later)) if claim.inst == self.index => {
                 self.claims = later;
-                kept = self.satisfy(claim, operands.clone(), traits);
+                self.meet_claim(claim, operands, traits);
             }
             _ => {
-                if self.is_unsettled {
-                    self.settle();
+                self.locked = glance.homes;
+                if glance.lacks_home | self.is_unsettled {
+                    self.gather_uses(operands.clone());
+                } else {
+                    glance.dying.iter().for_each(|it| self.vacate(it));
                 }
-                self.lock_homes(operands.clone());
-                self.place_uses(operands.clone(), RegisterSet::EMPTY);
-                self.retire_uses(operands.clone());
+                match glance.definitions {
+                    0 => {}
+                    1 => self.place_only_definition(glance.last_definition, operands, traits),
+                    _ => self.place_definitions(operands, RegisterSet::EMPTY, traits),
+                }
             }
         }
-        self.place_definitions(operands, kept, traits);
 
-        if traits.contains(Traits::REPORTS_LIVE_REGISTERS) {
-            self.plan.live_registers.set(inst, self.occupied);
-        }
         if self.plan.transfers.len() > first_transfer {
             self.plan.shuffles.push(Shuffle {
                 site: Site::Before(inst),
@@ -57,6 +65,52 @@ impl Walk<'_, '_> {
                 frequency: self.frequency,
                 busy: occupied_before | self.locked,
             });
+        }
+    }
+
+    /// Brings the operands' states up to date, and gives each use its value's home, if it has one.
+    #[inline(always)]
+    fn glance(&mut self, operands: Range<usize>) -> Glance {
+        let mut glance = Glance::default();
+        let pool = self.function.operand_pool[operands.clone()].iter_mut();
+        for ((operand, &ahead), index) in pool.zip(&self.scan.ahead[operands.clone()]).zip(operands)
+        {
+            let (state, is_use) = (&mut self.plan.states[operand.value], operand.is_use());
+            (state.ahead, state.end) = (ahead, state.end.max(self.now));
+            operand.register = state.home;
+            let home = RegisterSet::from(state.home);
+            glance.homes |= home;
+            glance.dying |= home.only_if(!state.is_live(self.last_moment));
+            glance.lacks_home |= is_use & home.is_empty();
+            glance.definitions += u32::from(!is_use);
+            glance.last_definition = if is_use {
+                glance.last_definition
+            } else {
+                index
+            };
+        }
+        glance
+    }
+
+    /// Places the uses of an instruction without a claim, where that takes transfers.
+    #[inline(never)]
+    fn gather_uses(&mut self, operands: Range<usize>) {
+        if self.is_unsettled {
+            self.locked = RegisterSet::EMPTY;
+            self.settle();
+            self.lock_homes(operands.clone());
+        }
+        self.place_uses(operands.clone(), RegisterSet::EMPTY);
+        self.retire_uses(operands);
+    }
+
+    #[inline(never)]
+    fn meet_claim(&mut self, claim: Claim, operands: Range<usize>, traits: Traits) {
+        self.locked = RegisterSet::EMPTY;
+        let kept = self.satisfy(claim, operands.clone(), traits);
+        self.place_definitions(operands, kept, traits);
+        if traits.contains(Traits::REPORTS_LIVE_REGISTERS) {
+            self.plan.live_registers.set(self.current(), self.occupied);
         }
     }
 
@@ -68,7 +122,7 @@ impl Walk<'_, '_> {
             let is_free = |&it: &Register| !(self.occupied | self.locked).contains(it);
             if let Some(shelter) = self.shelter(value).filter(is_free)
                 && self.is_live(value)
-                && !self.states[value].is_pinned
+                && !self.plan.states[value].is_pinned
             {
                 self.move_home(value, shelter);
             }
@@ -81,23 +135,26 @@ impl Walk<'_, '_> {
             return;
         };
         let expected = self.expected(result.value).map(|(register, _)| register);
-        let merit = |value| match self.states[value].home {
+        let merit = |value| match self.plan.states[value].home {
             Some(home) if !self.is_live(value) => 3 + u8::from(Some(home) == expected),
             // It must be computed anyway, and then dies.
             None if self.is_floating(value) => 2,
             home => u8::from(home.is_some()),
         };
         if !result.is_use() && merit(right.value) > merit(left.value) {
-            let pool = &mut self.function.operand_pool;
-            pool[operands.start + 1].value = right.value;
-            pool[operands.start + 2].value = left.value;
+            for (index, other) in [(1, right), (2, left)] {
+                let operand = &mut self.function.operand_pool[operands.start + index];
+                (operand.value, operand.register) = (other.value, other.register);
+            }
         }
     }
 
     #[inline]
     fn lock_homes(&mut self, operands: Range<usize>) {
         for operand in &self.function.operand_pool[operands] {
-            if let (true, Some(home)) = (is_free_use(*operand), self.states[operand.value].home) {
+            if let (true, Some(home)) =
+                (is_free_use(*operand), self.plan.states[operand.value].home)
+            {
                 self.locked |= home;
             }
         }
@@ -114,7 +171,7 @@ impl Walk<'_, '_> {
                 } else {
                     RegisterSet::EMPTY
                 };
-                let home = self.states[operand.value]
+                let home = self.plan.states[operand.value]
                     .home
                     .filter(|&it| !forbidden.contains(it));
                 let register = home.or_else(|| self.fetch(operand, forbidden));
@@ -127,8 +184,9 @@ impl Walk<'_, '_> {
     fn fetch(&mut self, operand: Operand, forbidden: RegisterSet) -> Option<Register> {
         let (value, forbidden) = (operand.value, forbidden | self.locked);
         if operand.constraint == Constraint::Any && !self.is_floating(value) {
-            let is_wanted = match self.states[value].ahead.next {
-                NEVER => self.is_live_out(value) && self.states[value].urgency > 0.6,
+            self.gauge();
+            let is_wanted = match self.plan.states[value].ahead.next {
+                NEVER => self.is_live_out(value) && self.plan.states[value].urgency > 0.6,
                 next => next - self.index <= REUSE_DISTANCE && self.worth(value, false) > 0.3,
             };
             let free = (self.bank_of(value) & self.paid_for()) - self.occupied - forbidden;
@@ -147,17 +205,10 @@ impl Walk<'_, '_> {
     fn retire_uses(&mut self, operands: Range<usize>) {
         for index in operands {
             let operand = self.function.operand_pool[index];
-            if operand.is_use() && !self.is_live(operand.value) {
-                self.plan.lives[operand.value].end = self.position(self.index);
-                self.leave_home(operand.value);
-            }
-        }
-    }
-
-    #[inline]
-    fn leave_home(&mut self, value: VReg) {
-        if let Some(home) = self.states[value].home {
-            self.vacate(home);
+            let state = &mut self.plan.states[operand.value];
+            let is_dying = operand.is_use() & !state.is_live(self.last_moment);
+            self.occupied -= RegisterSet::from(state.home).only_if(is_dying);
+            state.home = state.home.filter(|_| !is_dying);
         }
     }
 
@@ -194,7 +245,7 @@ impl Walk<'_, '_> {
         }
         self.locked |= claim.before;
         let threatened = (overwritten | claim.lost) - roots;
-        match claim.is_call() {
+        match claim.is_call {
             true => self.take_shelter(threatened, claim),
             false => self.step_aside(threatened, claim),
         }
@@ -261,7 +312,7 @@ impl Walk<'_, '_> {
                     .filter(|&it| (usable - self.occupied).contains(it));
                 match free {
                     Some(own) if !self.is_lost_to_collector(taken) => self.move_home(other, own),
-                    _ if self.states[other].is_pinned && self.reserved.contains(taken) => {
+                    _ if self.plan.states[other].is_pinned && self.reserved.contains(taken) => {
                         shelter = None
                     }
                     _ => self.evict(taken),
@@ -283,8 +334,8 @@ impl Walk<'_, '_> {
             }
             let usable = self.bank_of(value) - claim.lost - self.locked;
             if (usable - self.occupied).is_empty() {
-                let is_cheaper = |&(_, price): &(Register, f32)| price < self.worth(value, true);
-                match self.cheapest(usable).filter(is_cheaper) {
+                let cheapest = self.cheapest(usable);
+                match cheapest.filter(|&(_, price)| price < self.worth(value, true)) {
                     Some((victim, _)) => self.evict(victim),
                     None => {
                         self.spill(value);
@@ -304,16 +355,24 @@ impl Walk<'_, '_> {
             if let Constraint::Fixed(register) = operand.constraint
                 && operand.is_use()
                 && !(claim.lost | self.occupied).contains(register)
-                && self.states[value].home.is_none()
+                && self.plan.states[value].home.is_none()
                 && self.is_live(value)
-                && self.states[value].rooted_at != self.index
+                && self.plan.states[value].rooted_at != self.index
             {
                 self.occupy(register, value);
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn place_only_definition(&mut self, index: usize, operands: Range<usize>, traits: Traits) {
+        let register = self.place_result(index, operands, RegisterSet::EMPTY, traits);
+        if !self.define(index, register) {
+            self.vacate(register);
+        }
+    }
+
+    #[inline(never)]
     fn place_definitions(&mut self, operands: Range<usize>, mut kept: RegisterSet, traits: Traits) {
         for operand in &self.function.operand_pool[operands.clone()] {
             if let (Role::Def, Constraint::Fixed(register)) = (operand.role, operand.constraint) {
@@ -322,91 +381,89 @@ impl Walk<'_, '_> {
         }
         let mut unused = RegisterSet::EMPTY;
         for index in operands.clone() {
-            let Operand {
-                value,
-                role,
-                constraint,
-                register,
-            } = self.function.operand_pool[index];
-            let register = match (role, constraint) {
+            let operand = self.function.operand_pool[index];
+            let register = match (operand.role, operand.constraint) {
                 (Role::Use | Role::LateUse, _) => continue,
-                (Role::EarlyDef, _) => register.expect("placed with the uses"),
+                (Role::EarlyDef, _) => operand.register.expect("placed with the uses"),
                 (Role::Def, Constraint::Fixed(register)) => register,
-                (Role::Def, _) => {
-                    let reuses = constraint == Constraint::Reuse;
-                    self.place_result(value, operands.clone(), kept, reuses, traits)
-                }
+                (Role::Def, _) => self.place_result(index, operands.clone(), kept, traits),
             };
             kept |= register;
-            self.function.operand_pool[index].register = Some(register);
-            self.occupy(register, value);
-            self.states[value].is_dirty = true;
-            self.plan.lives[value].first_home = Some(register);
-            if !self.is_live(value) {
+            if !self.define(index, register) {
                 unused |= register;
-                continue;
-            }
-            self.announce(value, register);
-            self.is_unsettled |= self.shelter(value).is_some_and(|it| it != register);
-            if self.scan.has_safepoints && self.function.values[value].base.is_some() {
-                self.references.push(value);
             }
         }
         unused.iter().for_each(|register| self.vacate(register));
     }
 
+    /// Gives a definition its register, and returns whether anything uses it.
+    #[inline(always)]
+    fn define(&mut self, index: usize, register: Register) -> bool {
+        let operand = &mut self.function.operand_pool[index];
+        operand.register = Some(register);
+        let value = operand.value;
+        self.occupy(register, value);
+        let state = &mut self.plan.states[value];
+        (state.is_dirty, state.first_home) = (true, Some(register));
+        if !state.is_live(self.last_moment) {
+            return false;
+        }
+        self.announce(value, register);
+        self.is_unsettled |= self.shelter(value).is_some_and(|it| it != register);
+        if self.scan.has_safepoints && self.function.values[value].base.is_some() {
+            self.references.push(value);
+        }
+        true
+    }
+
     /// A register for a definition that is not fixed.
-    #[inline]
+    #[inline(always)]
     fn place_result(
         &mut self,
-        value: VReg,
+        index: usize,
         operands: Range<usize>,
         mut forbidden: RegisterSet,
-        reuses: bool,
         traits: Traits,
     ) -> Register {
-        let mut inherited = None;
-        if reuses || traits.contains(Traits::COPY) {
-            let mut uses = self.function.operand_pool[operands]
-                .iter()
-                .filter(|it| it.is_use());
-            inherited = uses.next().and_then(|first| first.register);
-            let others = uses
-                .filter_map(|it| it.register)
-                .filter(|&it| Some(it) != inherited);
-            forbidden = others.fold(forbidden, RegisterSet::with);
+        let Operand {
+            value, constraint, ..
+        } = self.function.operand_pool[index];
+        let mut inherited = RegisterSet::EMPTY;
+        if constraint == Constraint::Reuse || traits.contains(Traits::COPY) {
+            let uses = self.function.operand_pool[operands].iter();
+            let mut registers = uses.filter(|it| it.is_use()).map(|it| it.register);
+            inherited = registers.next().flatten().into();
+            forbidden |= registers.fold(RegisterSet::EMPTY, |all, it| all | it) - inherited;
         }
 
-        let allowed = self.bank_of(value) - forbidden;
-        if let Some((register, true)) = self.expected(value)
+        let (allowed, expected) = (self.bank_of(value) - forbidden, self.expected(value));
+        if let Some((register, true)) = expected
             && allowed.contains(register)
         {
-            if self.scan.values[value].closes_loop {
+            if self.scan.values[value].closes_loop && self.occupied.contains(register) {
                 self.make_way(register, forbidden);
             }
             if !self.occupied.contains(register) {
                 return register;
             }
         }
-        let free = allowed - self.occupied;
-        match inherited.filter(|&register| free.contains(register)) {
+        match (inherited & (allowed - self.occupied)).first() {
             Some(register) => register,
-            None => self.take_register(value, forbidden),
+            None => self.take_expected(value, expected, allowed),
         }
     }
 
     /// Moves a value out of the register that a back edge needs for another. A copy here is cheaper
     /// than one on the edge, which would need a jump of its own.
+    #[inline(never)]
     fn make_way(&mut self, register: Register, forbidden: RegisterSet) {
-        let Some(holder) = self.holders[register.index()] else {
-            return;
-        };
+        let holder = self.holder(register);
         let free =
             (self.bank_of(holder) & self.paid_for()) - self.occupied - self.locked - forbidden;
         if !free.is_empty() && self.origin(holder) == Some(register) {
-            let old = self.states[holder].expected.take();
+            let old = self.plan.states[holder].expected.take();
             let new = self.choose(holder, free);
-            self.states[holder].expected = old;
+            self.plan.states[holder].expected = old;
             self.move_home(holder, new);
         }
     }

@@ -18,6 +18,7 @@ impl Walk<'_, '_> {
             } = self.function.operand_pool[index];
             if let Constraint::Slot | Constraint::Root = constraint {
                 self.spill(value);
+                self.function.operand_pool[index].register = None;
                 let base = self.function.values[value].base.filter(|_| is_safepoint);
                 if let Some(base) = base {
                     stale |= self.root(base, true);
@@ -28,19 +29,18 @@ impl Walk<'_, '_> {
             }
         }
         if is_safepoint {
-            let mut references = std::mem::take(&mut self.references);
-            references.retain(|&value| self.is_live(value));
-            references
-                .iter()
-                .for_each(|&value| stale |= self.root(value, true));
-            self.references = references;
+            let (states, end) = (&self.plan.states, self.last_moment);
+            self.references.retain(|&value| states[value].is_live(end));
+            for index in 0..self.references.len() {
+                stale |= self.root(self.references[index], true);
+            }
         }
         stale
     }
 
     /// Notes that the instruction may move what `value` points to.
     fn root(&mut self, value: VReg, is_tracked: bool) -> RegisterSet {
-        if std::mem::replace(&mut self.states[value].rooted_at, self.index) != self.index
+        if std::mem::replace(&mut self.plan.states[value].rooted_at, self.index) != self.index
             && is_tracked
         {
             self.plan.roots.push(LiveReference {
@@ -57,9 +57,7 @@ impl Walk<'_, '_> {
             return RegisterSet::EMPTY;
         }
         self.spill(value);
-        self.states[value]
-            .home
-            .map_or(RegisterSet::EMPTY, Into::into)
+        self.plan.states[value].home.into()
     }
 
     fn may_hold_root(&self, register: Register, value: VReg) -> bool {
@@ -69,7 +67,7 @@ impl Walk<'_, '_> {
     /// Whether the instruction in hand may move what a register points to, and not update it.
     pub(super) fn is_lost_to_collector(&self, register: Register) -> bool {
         let value = self.holder(register);
-        self.states[value].rooted_at == self.index && !self.may_hold_root(register, value)
+        self.plan.states[value].rooted_at == self.index && !self.may_hold_root(register, value)
     }
 
     /// Notes where the roots from `first` on are during the instruction in hand.
@@ -78,9 +76,9 @@ impl Walk<'_, '_> {
             let base = self.function.values[root.value]
                 .base
                 .expect("a root is tracked");
-            root.home = self.states[root.value].home;
-            root.base_home = self.states[base].home;
-            root.is_dirty = root.home.is_some() && self.states[root.value].is_dirty;
+            root.home = self.plan.states[root.value].home;
+            root.base_home = self.plan.states[base].home;
+            root.is_dirty = root.home.is_some() && self.plan.states[root.value].is_dirty;
         }
         let roots = Span::new(first..self.plan.roots.len());
         self.plan.safepoints.push((self.current(), roots));

@@ -1,9 +1,11 @@
 //! Puts the staged runs in order, as a [`Function`].
 //!
-//! This is the first walk that sees definitions before their uses, so it also resolves aliases, numbers
-//! the values densely, and drops zero extensions of values whose upper bits are zero already.
+//! This is the first walk that sees definitions before their uses, so it also resolves aliases, and
+//! drops zero extensions of values whose upper bits are zero already.
 //!
-//! Cost: one pass over the instructions and their operands.
+//! Cost: one pass over the instructions. Operands, values and edges stay where they were written.
+
+use std::ops::Range;
 
 use sheaf_core::ir::Metadata;
 use sheaf_core::store::{Column, Handle, Span, Sparse};
@@ -11,7 +13,7 @@ use sheaf_core::store::{Column, Handle, Span, Sparse};
 use super::{Builder, ObjectInfo, Staged, defined, used};
 use crate::code::{Code, RelocationKind, Target};
 use crate::machine::{
-    Bank, Block, BlockInfo, Constraint, Edge, Effects, Function, MachineInst, Operand, Traits, VReg,
+    Bank, Block, Constraint, Effects, Function, MachineInst, Operand, Traits, VReg,
 };
 use crate::x64::encoding::{Form, Properties};
 use crate::x64::instruction::{Condition, FrameObject, Instruction, Symbol};
@@ -28,18 +30,13 @@ pub struct MachineCode {
     pub has_avx: bool,
 }
 
-struct Finisher<'a> {
-    builder: &'a Builder,
+struct Finisher {
     function: Function,
     instructions: Column<MachineInst, Instruction>,
-    /// The final name of each staged value.
-    names: Column<VReg, Option<VReg>>,
-    /// For each final value, how many low bits of its register may be set.
+    /// The value that each stands for, which is mostly itself.
+    names: Column<VReg, VReg>,
+    /// For each value, how many low bits of its register may be set.
     widths: Column<VReg, u8>,
-    /// Final values with their staged recipes, and with their staged bases.
-    floating: Vec<(VReg, u32)>,
-    references: Vec<(VReg, VReg)>,
-    grounded: Vec<VReg>,
     block: Block,
     /// The instruction of this block whose flags still stand.
     flags: Option<MachineInst>,
@@ -54,15 +51,21 @@ fn is_recorded(operand: &Operand) -> bool {
 
 impl Builder {
     pub fn finish(self) -> MachineCode {
-        let mut finisher = Finisher::new(&self);
+        let function = Function {
+            values: self.values,
+            operand_pool: self.operands,
+            blocks: self.blocks,
+            edges: self.edges,
+            value_lists: self.value_lists,
+            ..Function::default()
+        };
+        let mut finisher = Finisher::new(function, self.staged.len() + self.recipes.len());
         let mut locations = Sparse::default();
         let mut end = self.staged.len();
         for run in self.runs.iter().rev() {
-            let mut next_edge = run.first_edge;
             let first = finisher.instructions.len();
             for staged in &self.staged[run.start as usize..end] {
-                finisher.place(staged, next_edge);
-                next_edge += staged.edge_count;
+                finisher.place(staged);
             }
             end = run.start as usize;
             if run.location.is_some() {
@@ -71,7 +74,7 @@ impl Builder {
                 }
             }
         }
-        finisher.resolve_forward_references();
+        finisher.resolve_forward_references(&self.recipes);
         MachineCode {
             function: finisher.function,
             instructions: finisher.instructions,
@@ -84,70 +87,32 @@ impl Builder {
     }
 }
 
-impl<'a> Finisher<'a> {
-    fn new(builder: &'a Builder) -> Self {
-        let mut finisher = Self {
-            builder,
-            function: Function::default(),
-            instructions: Column::default(),
-            names: Column::filled(builder.values.len(), None),
-            widths: Column::default(),
-            floating: Vec::with_capacity(builder.recipes.len()),
-            references: Vec::new(),
-            block: Block::at(0),
-            flags: None,
-            grounded: Vec::new(),
-        };
-        let (insts, values) = (builder.staged.len(), builder.values.len());
-        let function = &mut finisher.function;
-        function.blocks = Column::filled(builder.parameters.len(), BlockInfo::default());
-        function.values.reserve(values);
+impl Finisher {
+    fn new(mut function: Function, insts: usize) -> Self {
+        let mut instructions = Column::default();
         function.operand_spans.reserve(insts);
         function.effects.reserve(insts);
-        function.operand_pool.reserve(builder.operands.len());
-        function.edges.reserve(builder.edges.len());
-        function.value_lists.reserve(builder.value_lists.len());
-        finisher.instructions.reserve(insts);
-        finisher.widths.reserve(values);
-        finisher
-    }
-
-    #[inline]
-    fn name(&mut self, staged: VReg) -> VReg {
-        self.names[staged].unwrap_or_else(|| self.first_name(staged))
-    }
-
-    fn first_name(&mut self, staged: VReg) -> VReg {
-        let info = self.builder.values[staged];
-        let value = self.function.new_value(info.bank, info.bytes);
-        self.widths.push(64);
-        if let Some(recipe) = info.recipe {
-            // It marks the value as floating until the recipe has its place.
-            self.function.values[value].recipe = Some(MachineInst::at(0));
-            self.floating.push((value, recipe));
+        instructions.reserve(insts);
+        Self {
+            names: function.values.keys().collect(),
+            widths: Column::filled(function.values.len(), 64),
+            function,
+            instructions,
+            block: Block::at(0),
+            flags: None,
         }
-        self.references.extend(info.base.map(|it| (value, it)));
-        self.names[staged] = Some(value);
-        value
     }
 
-    fn alias(&mut self, staged: VReg, value: VReg) {
-        debug_assert!(
-            self.names[staged].is_none(),
-            "a use precedes its definition"
-        );
-        let info = self.builder.values[staged];
-        let bytes = &mut self.function.values[value].bytes;
-        *bytes = info.bytes.max(*bytes);
-        self.references.extend(info.base.map(|it| (value, it)));
-        self.names[staged] = Some(value);
+    fn alias(&mut self, name: VReg, value: VReg) {
+        let (info, kept) = (self.function.values[name], &mut self.function.values[value]);
+        kept.bytes = info.bytes.max(kept.bytes);
+        kept.base = kept.base.or(info.base);
+        self.names[name] = value;
     }
 
-    #[inline]
-    fn place(&mut self, staged: &Staged, first_edge: u32) {
-        let builder = self.builder;
-        let instruction = &staged.instruction;
-        let operands = &builder.operands[staged.operands.range()];
+    #[inline(always)]
+    fn place(&mut self, staged: &Staged) {
+        let (instruction, range) = (&staged.instruction, staged.operands.range());
         let needless_below = match instruction.op {
             Op::Label => return self.enter(Block::at(instruction.immediate as usize)),
             Op::Alias => 64,
@@ -156,68 +121,61 @@ impl<'a> Finisher<'a> {
             Op::MovLong => 32,
             _ => 0,
         };
-        if needless_below > 0 && instruction.memory.is_none() {
-            let source = self.name(operands[1].value);
-            if self.widths[source] <= needless_below {
-                return self.alias(operands[0].value, source);
-            }
+        for operand in &mut self.function.operand_pool[range.clone()] {
+            operand.value = self.names[operand.value];
+        }
+        let operands = &self.function.operand_pool[range.clone()];
+        if needless_below > 0
+            && instruction.memory.is_none()
+            && self.widths[operands[1].value] <= needless_below
+        {
+            return self.alias(operands[0].value, operands[1].value);
         }
 
         let row = instruction.op.encoding();
-        if row.has(Properties::WRITES_FLAGS) && self.repeats_flags(instruction, operands) {
+        if let Some(last) = self.flags
+            && self.repeats_flags(last, instruction, operands)
+        {
             return;
         }
         if instruction.op == Op::Call {
-            self.ground(operands);
+            self.ground(range.clone());
         }
 
-        let start = self.function.operand_pool.len();
-        for &operand in operands {
-            let value = self.name(operand.value);
-            self.function
-                .operand_pool
-                .push(Operand { value, ..operand });
-        }
-        let span = Span::new(start..self.function.operand_pool.len());
-        self.function.operand_spans.push(span);
+        self.function.operand_spans.push(staged.operands);
         self.function.effects.push(staged.effects);
         let inst = self.instructions.push(*instruction);
-        if row.has(Properties::WRITES_FLAGS) {
-            self.flags = Some(inst);
-        }
-        match instruction.op {
-            Op::Cmov | Op::SelectVector => {
-                self.instructions[inst].immediate =
-                    self.function.operand_pool[start + 1].value.index() as i32;
-            }
-            Op::Call => self.use_grounded(start),
-            _ => {}
-        }
+        self.flags = (row.has(Properties::WRITES_FLAGS).then_some(inst)).or(self.flags);
+        let operands = &self.function.operand_pool[range];
         if row.has(Properties::TERMINATOR) {
-            self.leave(Span {
-                start: first_edge,
-                len: staged.edge_count,
-            });
-        } else if operands.first().is_some_and(|first| !first.is_use()) {
-            let operands = &self.function.operand_pool[start..];
-            self.widths[operands[0].value] = self.result_width(instruction, operands);
+            let info = &mut self.function.blocks[self.block];
+            info.insts.len = self.instructions.len() as u32 - info.insts.start;
+            info.edges = staged.edges;
+        } else if let Some(result) = operands.first().filter(|first| !first.is_use()) {
+            self.widths[result.value] = self.result_width(instruction, operands);
+            if let Op::Cmov | Op::SelectVector = instruction.op {
+                self.instructions[inst].immediate = operands[1].value.index() as i32;
+            }
         }
     }
 
-    /// Whether `instruction` only compares, and the flags already say what it would.
-    fn repeats_flags(&self, instruction: &Instruction, operands: &[Operand]) -> bool {
+    /// Whether `instruction` only compares, and the flags of `last` already say what it would.
+    #[inline]
+    fn repeats_flags(
+        &self,
+        last: MachineInst,
+        instruction: &Instruction,
+        operands: &[Operand],
+    ) -> bool {
         use Condition::{Equal, NoSign, NotEqual, Sign};
         let compares = matches!(instruction.op, Op::Test | Op::Cmp | Op::CmpImmediate);
-        let Some(last) = self
-            .flags
-            .filter(|_| compares && instruction.memory.is_none())
-        else {
+        if !compares || instruction.memory.is_some() {
             return false;
-        };
+        }
         let (earlier, earlier_operands) = (&self.instructions[last], self.function.operands(last));
-        let names = operands.iter().map(|operand| self.names[operand.value]);
+        let names = operands.iter().map(|operand| operand.value);
         if earlier.when(instruction.condition) == *instruction {
-            return names.eq(earlier_operands.iter().map(|operand| Some(operand.value)));
+            return names.eq(earlier_operands.iter().map(|operand| operand.value));
         }
         // Only a test of one value against itself has a condition.
         matches!(instruction.condition, Equal | NotEqual | Sign | NoSign)
@@ -225,39 +183,23 @@ impl<'a> Finisher<'a> {
             && earlier.size == instruction.size
             && earlier_operands
                 .first()
-                .is_some_and(|it| !it.is_use() && Some(it.value) == self.names[operands[0].value])
+                .is_some_and(|it| !it.is_use() && it.value == operands[0].value)
     }
 
     /// A floating value has no slot, so a call that records one is given a copy.
-    fn ground(&mut self, operands: &[Operand]) {
-        for operand in operands.iter().filter(|it| is_recorded(it)) {
-            let source = self.name(operand.value);
-            let info = self.function.values[source];
-            if info.recipe.is_some() {
+    fn ground(&mut self, operands: Range<usize>) {
+        for index in operands {
+            let operand = self.function.operand_pool[index];
+            let info = self.function.values[operand.value];
+            if is_recorded(&operand) && info.recipe.is_some() {
                 let copy = self.function.new_value(info.bank, info.bytes);
-                self.widths.push(64);
-                self.function.push(
-                    &[defined(copy), used(source)],
-                    Effects {
-                        traits: Traits::COPY,
-                        ..Effects::default()
-                    },
-                );
+                let effects = Effects {
+                    traits: Traits::COPY,
+                    ..Effects::default()
+                };
+                (self.function).push(&[defined(copy), used(operand.value)], effects);
                 self.instructions.push(Op::Copy.of(info.bytes));
-                self.grounded.push(copy);
-            }
-        }
-    }
-
-    /// Puts those copies among the operands from `start` on.
-    fn use_grounded(&mut self, start: usize) {
-        let mut copies = self.grounded.drain(..);
-        for operand in self.function.operand_pool[start..]
-            .iter_mut()
-            .filter(|it| is_recorded(it))
-        {
-            if self.function.values[operand.value].recipe.is_some() {
-                operand.value = copies.next().expect("one for each");
+                self.function.operand_pool[index].value = copy;
             }
         }
     }
@@ -293,50 +235,26 @@ impl<'a> Finisher<'a> {
 
     fn enter(&mut self, block: Block) {
         (self.block, self.flags) = (block, None);
-        let parameters = self.copy_list(self.builder.parameters[block]);
-        let info = &mut self.function.blocks[block];
-        info.insts.start = self.instructions.len() as u32;
-        info.parameters = parameters;
-    }
-
-    fn leave(&mut self, staged_edges: Span) {
-        let start = self.function.edges.len();
-        for staged in staged_edges.keys::<Edge>() {
-            let mut edge = self.builder.edges[staged];
-            edge.arguments = self.copy_list(edge.arguments);
-            self.function.edges.push(edge);
-        }
-        let info = &mut self.function.blocks[self.block];
-        info.insts.len = self.instructions.len() as u32 - info.insts.start;
-        info.edges = Span::new(start..self.function.edges.len());
-    }
-
-    fn copy_list(&mut self, list: Span) -> Span {
-        let start = self.function.value_lists.len();
-        for &staged in &self.builder.value_lists[list.range()] {
-            let value = self.name(staged);
-            self.function.value_lists.push(value);
-        }
-        Span::new(start..self.function.value_lists.len())
+        self.function.blocks[block].insts.start = self.instructions.len() as u32;
     }
 
     /// Recipes are in no block, and a base may be defined after a phi that is derived from it.
-    fn resolve_forward_references(&mut self) {
-        let mut references = std::mem::take(&mut self.references);
-        for (_, base) in &mut references {
-            *base = self.name(*base);
+    fn resolve_forward_references(&mut self, recipes: &[(VReg, Instruction)]) {
+        let function = &mut self.function;
+        for value in &mut function.value_lists {
+            *value = self.names[*value];
         }
-        for (value, recipe) in std::mem::take(&mut self.floating) {
-            let inst = self.function.push(&[defined(value)], Effects::default());
-            self.instructions
-                .push(self.builder.recipes[recipe as usize]);
-            self.function.values[value].recipe = Some(inst);
+        for &(value, recipe) in recipes {
+            function.values[value].recipe =
+                Some(function.push(&[defined(value)], Effects::default()));
+            self.instructions.push(recipe);
         }
-        for (value, base) in references {
-            let values = &mut self.function.values;
-            // A reference into a constant or a frame object never moves.
-            if values[value].recipe.is_none() && values[base].recipe.is_none() {
-                values[value].base.get_or_insert(base);
+        let values = &mut function.values;
+        for value in values.keys() {
+            if let Some(base) = values[value].base.map(|it| self.names[it]) {
+                // A reference into a constant or a frame object never moves.
+                let moves = values[value].recipe.is_none() && values[base].recipe.is_none();
+                values[value].base = moves.then_some(base);
             }
         }
     }

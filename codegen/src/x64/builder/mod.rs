@@ -16,8 +16,8 @@ use super::registers::xmm;
 use super::table::Op;
 use crate::code::{Code, RelocationKind, Target};
 use crate::machine::{
-    Bank, Block, Constraint, Edge, EdgeInfo, Effects, Operand, Register, RegisterSet, Role, Traits,
-    VReg,
+    Bank, Block, BlockInfo, Constraint, Edge, EdgeInfo, Effects, MachineInst, Operand, Register,
+    RegisterSet, Role, Traits, VReg, ValueInfo,
 };
 
 mod finish;
@@ -37,24 +37,14 @@ struct Staged {
     instruction: Instruction,
     operands: Span,
     effects: Effects,
-    edge_count: u32,
+    edges: Span,
 }
 
-/// Where a run starts among the staged instructions and edges.
+/// Where a run starts among the staged instructions.
 #[derive(Clone, Copy)]
 struct Run {
     start: u32,
-    first_edge: u32,
     location: Option<Metadata>,
-}
-
-#[derive(Clone, Copy)]
-struct StagedValue {
-    bank: Bank,
-    bytes: u8,
-    /// An index into `Builder::recipes`.
-    recipe: Option<u32>,
-    base: Option<VReg>,
 }
 
 /// A function's machine code while it is selected.
@@ -70,9 +60,9 @@ pub struct Builder {
     staged: Vec<Staged>,
     operands: Vec<Operand>,
     runs: Vec<Run>,
-    values: Column<VReg, StagedValue>,
-    recipes: Vec<Instruction>,
-    parameters: Column<Block, Span>,
+    values: Column<VReg, ValueInfo>,
+    recipes: Vec<(VReg, Instruction)>,
+    blocks: Column<Block, BlockInfo>,
     edges: Column<Edge, EdgeInfo>,
     value_lists: Vec<VReg>,
     constants: FxHashMap<i64, VReg>,
@@ -105,14 +95,17 @@ impl Builder {
     pub fn new(has_avx: bool, size: usize) -> Self {
         let mut builder = Self {
             has_avx,
-            staged: Vec::with_capacity(2 * size + 8),
-            operands: Vec::with_capacity(4 * size + 8),
+            staged: Vec::with_capacity(3 * size / 2 + 16),
+            operands: Vec::with_capacity(3 * size + 16),
             runs: Vec::with_capacity(size + 8),
             ..Self::default()
         };
-        builder.values.reserve(2 * size + 8);
-        builder.edges.reserve(size / 3);
-        builder.parameters.reserve(size / 3);
+        builder.values.reserve(size + 16);
+        builder.recipes.reserve(size / 8 + 4);
+        builder.symbols.reserve(size / 8);
+        builder.constants.reserve(14);
+        builder.edges.reserve(size / 2 + 4);
+        builder.blocks.reserve(size / 3);
         builder.value_lists.reserve(size / 3);
         builder
     }
@@ -124,7 +117,7 @@ impl Builder {
             Bank::General => bytes.clamp(4, 8),
             Bank::Vector => bytes.max(16),
         };
-        self.values.push(StagedValue {
+        self.values.push(ValueInfo {
             bank,
             bytes,
             recipe: None,
@@ -158,8 +151,9 @@ impl Builder {
     pub fn floating(&mut self, mut recipe: Instruction, address: Option<Address>) -> VReg {
         recipe.memory = address.map(|address| address.memory).or(recipe.memory);
         let value = self.result_of(&recipe);
-        self.values[value].recipe = Some(self.recipes.len() as u32);
-        self.recipes.push(recipe);
+        // This marks the value as floating until the recipe has its place.
+        self.values[value].recipe = Some(MachineInst::at(0));
+        self.recipes.push((value, recipe));
         value
     }
 
@@ -251,7 +245,7 @@ impl Builder {
 /// Instructions, one method for each [`Form`].
 impl Builder {
     /// Appends `instruction` with the operands `before`, those of `input`, and those `after`.
-    #[inline]
+    #[inline(always)]
     pub fn emit(
         &mut self,
         mut instruction: Instruction,
@@ -293,7 +287,7 @@ impl Builder {
             instruction,
             operands: Span::new(start..self.operands.len()),
             effects,
-            edge_count: 0,
+            edges: Span::default(),
         });
     }
 
@@ -426,7 +420,8 @@ impl Builder {
         }) {
             Some(definition) => {
                 definition.value = name;
-                self.values[name].bytes = self.values[name].bytes.max(self.values[value].bytes);
+                let bytes = self.values.pop().map_or(0, |it| it.bytes);
+                self.values[name].bytes = self.values[name].bytes.max(bytes);
             }
             None => self.alias(name, value),
         }
@@ -545,7 +540,6 @@ impl Builder {
     pub fn start_run(&mut self, location: Option<Metadata>) {
         self.runs.push(Run {
             start: self.staged.len() as u32,
-            first_edge: self.edges.len() as u32,
             location,
         });
     }
@@ -558,17 +552,24 @@ impl Builder {
 
     /// Makes the first `count` blocks.
     pub fn add_blocks(&mut self, count: usize) {
-        self.parameters.resize(count, Span::default());
+        self.blocks.resize(count, BlockInfo::default());
     }
 
     /// A block without parameters. Its code follows [`Builder::enter`].
     #[inline]
     pub fn block(&mut self) -> Block {
-        self.parameters.push(Span::default())
+        self.blocks.push(BlockInfo::default())
     }
 
     pub fn set_parameters(&mut self, block: Block, parameters: &[VReg]) {
-        self.parameters[block] = Span::append(&mut self.value_lists, parameters.iter().copied());
+        self.blocks[block].parameters = self.list(parameters);
+    }
+
+    #[inline]
+    fn list(&mut self, values: &[VReg]) -> Span {
+        let start = self.value_lists.len();
+        values.iter().for_each(|&it| self.value_lists.push(it));
+        Span::new(start..self.value_lists.len())
     }
 
     /// Starts `block`, after a terminator. Blocks must come after those that dominate them.
@@ -582,7 +583,7 @@ impl Builder {
     pub fn edge(&mut self, target: Block, arguments: &[VReg], weight: Option<f32>) -> EdgeInfo {
         EdgeInfo {
             target,
-            arguments: Span::append(&mut self.value_lists, arguments.iter().copied()),
+            arguments: self.list(arguments),
             weight,
             is_unlikely: false,
         }
@@ -591,10 +592,11 @@ impl Builder {
     /// Gives `edges` to the terminator that was appended last.
     #[inline]
     pub fn leave(&mut self, edges: &[EdgeInfo]) {
+        let start = self.edges.len();
         for &edge in edges {
             self.edges.push(edge);
         }
-        self.staged.last_mut().expect("a terminator").edge_count = edges.len() as u32;
+        self.staged.last_mut().expect("a terminator").edges = Span::new(start..self.edges.len());
     }
 
     pub fn jump(&mut self, edge: EdgeInfo) {

@@ -54,7 +54,10 @@ pub fn emit(
     level: Level,
 ) -> Code {
     let code = std::mem::take(&mut machine.code);
-    let layout = flow.layout(&machine.function);
+    let layout = match level {
+        Level::Quick => flow.order().to_vec(),
+        Level::Optimize => flow.layout(&machine.function),
+    };
     let mut emitter = Emitter::new(&machine, code, plan, flow, allocation, level);
     emitter.survey(&layout);
     emitter.blocks(&layout);
