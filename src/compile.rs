@@ -146,7 +146,7 @@ fn generate(
     worker: &mut Worker,
     module: &Module,
     body: Body,
-) -> Result<Option<(Global, Code)>, Faults> {
+) -> Result<Option<(Global, Box<Code>)>, Faults> {
     let (function, options) = (body.function(), &worker.options.code);
     if module.globals[function].linkage == Linkage::AvailableExternally {
         return Ok(None);

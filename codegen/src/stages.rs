@@ -6,8 +6,8 @@ use sheaf_core::analysis::Cfg;
 use sheaf_core::ir::{Body, Module};
 
 use crate::code::Code;
-use crate::machine::{Allocation, Flow, RegisterFile};
-use crate::x64::{self, MachineCode, Plan, Settings};
+use crate::machine::{Allocation, Flow};
+use crate::x64::{self, Selection, Settings};
 use crate::{Level, Options, legalize, regalloc};
 
 /// A step of [`compile_function_with`].
@@ -36,7 +36,7 @@ pub fn compile_function(
     body: Body,
     options: &Options,
     arena: &Bump,
-) -> Result<Code> {
+) -> Result<Box<Code>> {
     compile_function_with(module, body, options, arena, &mut |_| {})
 }
 
@@ -47,10 +47,16 @@ pub fn compile_function_with(
     options: &Options,
     arena: &Bump,
     finished: &mut impl FnMut(Stage),
-) -> Result<Code> {
+) -> Result<Box<Code>> {
     let settings = Settings::new(module, body.function(), options);
     let cfg = legalize::run(module, &mut body, settings.features)?;
     finished(Stage::Legalize);
+    // One large chunk touches fewer pages than a series of growing ones. Dropping it keeps it.
+    const SCRATCH_BYTES_PER_INSTRUCTION: usize = 512;
+    let room = SCRATCH_BYTES_PER_INSTRUCTION * body.inst_bound();
+    drop(bumpalo::collections::Vec::<u8>::with_capacity_in(
+        room, arena,
+    ));
     let selected = Selected::new(module, &body, &cfg, options, settings, arena)?;
     drop((body, cfg));
     finished(Stage::Select);
@@ -69,9 +75,7 @@ pub fn select(module: &Module, body: &Body, options: &Options, arena: &Bump) -> 
 
 /// Machine code on virtual registers.
 pub struct Selected {
-    machine: MachineCode,
-    plan: Plan,
-    registers: RegisterFile,
+    selection: Box<Selection>,
     level: Level,
     checks_allocation: bool,
 }
@@ -92,11 +96,8 @@ impl Selected {
         settings: Settings,
         arena: &Bump,
     ) -> Result<Self> {
-        let (machine, plan, registers) = x64::select(module, body, cfg, options, settings, arena)?;
         Ok(Self {
-            machine,
-            plan,
-            registers,
+            selection: x64::select(module, body, cfg, options, settings, arena)?,
             level: settings.level,
             checks_allocation: options.check_allocation,
         })
@@ -105,14 +106,17 @@ impl Selected {
     /// # Panics
     /// If the checker is on and finds the allocation wrong.
     pub fn allocate(mut self, arena: &Bump) -> Allocated {
-        let function = &mut self.machine.function;
+        let Selection {
+            machine, registers, ..
+        } = &mut *self.selection;
+        let (function, registers) = (&mut machine.function, *registers);
         let flow = Flow::new(function, self.level);
-        let allocation = regalloc::allocate(function, &flow, self.registers, self.level, arena);
+        let allocation = regalloc::allocate(function, &flow, registers, self.level, arena);
         if self.checks_allocation
-            && let Err(violation) = regalloc::check(function, &flow, self.registers, &allocation)
+            && let Err(violation) = regalloc::check(function, &flow, registers, &allocation)
         {
             let (instruction, operands) = (
-                self.machine.instructions[violation.inst],
+                machine.instructions[violation.inst],
                 function.operands(violation.inst),
             );
             panic!(
@@ -129,13 +133,16 @@ impl Selected {
 }
 
 impl Allocated {
-    pub fn emit(self) -> Code {
+    pub fn emit(self) -> Box<Code> {
         let Selected {
-            machine,
-            plan,
-            level,
-            ..
+            selection, level, ..
         } = self.selected;
-        x64::emit(machine, &plan, &self.flow, &self.allocation, level)
+        let Selection {
+            ref machine,
+            code,
+            ref plan,
+            ..
+        } = *selection;
+        x64::emit(machine, code, plan, (&self.flow, &self.allocation), level)
     }
 }

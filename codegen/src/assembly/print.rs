@@ -30,7 +30,7 @@ const BY_ADDRESS: [u32; 5] = [
 /// The text of the object that [`elf::write`](crate::elf::write) would make.
 pub fn print(
     module: &Module,
-    functions: Vec<(Global, Code)>,
+    functions: Vec<(Global, Box<Code>)>,
     options: &Options,
 ) -> Result<Vec<u8>> {
     let image = Image::new(module, functions, options)?;

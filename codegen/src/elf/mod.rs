@@ -21,7 +21,7 @@ use crate::image::{Image, Piece, Section, in_parallel};
 /// body that is not among them is left out. Large objects are written on the current rayon pool.
 pub fn write(
     module: &Module,
-    functions: Vec<(Global, Code)>,
+    functions: Vec<(Global, Box<Code>)>,
     options: &Options,
 ) -> Result<Vec<u8>, Error> {
     Ok(write_image(&Image::new(module, functions, options)?))
@@ -38,7 +38,6 @@ enum Part<'a> {
 }
 
 /// Where everything goes.
-#[derive(Default)]
 struct Plan<'a> {
     /// With their offsets, which rise, and sizes.
     parts: Vec<(usize, usize, Part<'a>)>,
@@ -80,11 +79,19 @@ fn write_image(image: &Image) -> Vec<u8> {
         }
     }
 
+    let sections = image.sections.values();
+    let name_bytes: usize = sections
+        .iter()
+        .map(|it| it.name.len() + ".rela ".len())
+        .sum();
+    let pieces: usize = sections.iter().map(|it| it.pieces.len()).sum();
     let mut plan = Plan {
         size: size_of::<FileHeader64<LE>>(),
-        section_names: vec![0],
-        ..Plan::default()
+        section_names: Vec::with_capacity(name_bytes + 64),
+        headers: Vec::with_capacity(next as usize + 4),
+        parts: Vec::with_capacity(2 * pieces + groups.len() + 4),
     };
+    plan.name(b"");
     plan.add_header(Header::default(), 0, 0);
     let group_name = plan.name(b".group");
     for (group, members) in image.groups.values().iter().zip(&mut groups) {

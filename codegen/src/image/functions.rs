@@ -23,7 +23,7 @@ const PASSIVE_PERSONALITIES: [&[u8]; 3] = [
 /// A function on its way into the image.
 pub(crate) struct Function {
     pub global: Global,
-    pub code: Code,
+    pub code: Box<Code>,
     /// Its prefix data, padded to the size of its type.
     pub prefix: Data,
     /// The references in its prologue data, whose bytes are in the text.
@@ -62,7 +62,7 @@ struct Frames {
 impl<'m> Layout<'m> {
     pub(super) fn prepare_functions(
         &mut self,
-        codes: Vec<(Global, Code)>,
+        codes: Vec<(Global, Box<Code>)>,
     ) -> Result<Vec<Function>> {
         let mut functions = Vec::with_capacity(codes.len());
         for (global, code) in codes {
@@ -73,7 +73,7 @@ impl<'m> Layout<'m> {
         Ok(functions)
     }
 
-    fn prepare_function(&mut self, global: Global, mut code: Code) -> Result<Function> {
+    fn prepare_function(&mut self, global: Global, mut code: Box<Code>) -> Result<Function> {
         let module = self.module;
         let info = module.function(global);
         let mut prologue = self.function_data(global, info.prologue)?;
@@ -222,7 +222,7 @@ impl<'m> Layout<'m> {
 
     fn encode(&self, function: &mut Function) -> Result<Encoded> {
         self.check_records(function)?;
-        let mut text_fixups = Vec::new();
+        let mut text_fixups = Vec::with_capacity(function.code.relocations.len());
         let (section, entry) = function.entry;
         for relocation in std::mem::take(&mut function.code.relocations) {
             let fixup = self.fixup(function, relocation);

@@ -40,7 +40,7 @@ impl<'m> Image<'m> {
     /// Lays out the globals of `module`, and `functions` in this order.
     pub fn new(
         module: &'m Module,
-        functions: Vec<(Global, Code)>,
+        functions: Vec<(Global, Box<Code>)>,
         options: &'m Options,
     ) -> Result<Self> {
         let order = module.globals.in_order(&module.names);

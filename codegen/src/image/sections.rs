@@ -159,7 +159,11 @@ impl<'m> Layout<'m> {
         let comdat = self.module.globals[global].comdat?;
         if self.groups[comdat].is_none() {
             let info = self.module.comdats[comdat];
-            let signature = self.symbol_named(&self.module.names[info.name]);
+            let name = &self.module.names[info.name];
+            let signature = match *self.image.symbols[global.into()].name == *name {
+                true => global.into(),
+                false => self.symbol_named(name),
+            };
             self.groups[comdat] = Some(self.image.groups.push(GroupInfo {
                 signature,
                 is_comdat: info.selection != ComdatSelection::NoDeduplicate,

@@ -20,6 +20,8 @@ impl<'m> Layout<'m> {
     pub(super) fn declare_symbols(&mut self, order: &[Global]) -> Result<()> {
         let module = self.module;
         let symbols = &mut self.image.symbols;
+        // Each comdat and many functions bring a section, and so its symbol.
+        symbols.reserve(2 * module.globals.bound());
         symbols.resize(module.globals.bound(), SymbolInfo::default());
         let mut unnamed = 0;
         for &global in order {

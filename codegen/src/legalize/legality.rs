@@ -59,17 +59,14 @@ pub fn lane_bytes(lane: Type) -> u32 {
 /// False for most rows, whose result type and operation are plainly legal. Opcodes come in no
 /// order that could be foreseen, so this does not branch on them.
 #[inline(always)]
-fn may_be_odd(body: &Body, inst: Inst) -> bool {
+fn may_be_odd(opcode: Opcode, ty: Type, detail: &Detail) -> bool {
     use Opcode::*;
-    let (opcode, ty) = (body.opcode(inst), body.ty(inst));
-    let is_listed = |opcodes: &[Opcode]| {
-        let bits = opcodes.iter().fold(0u128, |bits, &it| bits | 1 << it as u8);
-        bits >> opcode as u8 & 1 != 0
-    };
-    is_listed(&[Call, Invoke, FRem, VaArg, AtomicRmw, IndirectBranch])
-        | (ty > Type::VOID)
+    matches!(
+        opcode,
+        Call | Invoke | FRem | VaArg | AtomicRmw | IndirectBranch
+    ) | (ty > Type::VOID)
         | (ty == Type::I1) & opcode.is(OpcodeTraits::INT_BINARY)
-        | matches!(body.detail(inst), Detail::Access(access) if access.is_atomic())
+        | matches!(detail, Detail::Access(access) if access.is_atomic())
 }
 
 #[derive(Clone, Copy)]
@@ -86,7 +83,7 @@ impl Target<'_> {
     /// May be true of a body that needs nothing, since it looks at removed rows too.
     pub fn has_work(self, body: &Body) -> bool {
         let mut indirect_branches = 0;
-        let is_odd = |inst: Inst| {
+        let mut is_odd = |inst: Inst| {
             indirect_branches += usize::from(body.opcode(inst) == Opcode::IndirectBranch);
             !self.is_plain(body.ty(inst)) || !self.takes_opcode(body, inst) || indirect_branches > 1
         };
@@ -94,11 +91,12 @@ impl Target<'_> {
             value.as_interned().is_some()
                 && !(self.is_plain(self.module.constant_type(value)) && self.takes_operand(value))
         };
-        let mut doubtful = body
-            .opcode_column()
-            .keys()
-            .filter(|&it| may_be_odd(body, it));
-        doubtful.any(is_odd) || body.operand_pool().iter().any(is_odd_constant)
+        let rows = (body.opcode_column().values().iter())
+            .zip(body.type_column().values())
+            .zip(body.detail_column().values());
+        (rows.enumerate()).any(|(index, ((&opcode, &ty), detail))| {
+            may_be_odd(opcode, ty, detail) && is_odd(Inst::at(index))
+        }) || body.operand_pool().iter().any(is_odd_constant)
     }
 
     /// Whether an instruction with lowered operands is legal.

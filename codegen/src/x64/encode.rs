@@ -136,12 +136,17 @@ pub fn encode(text: &mut Vec<u8>, instruction: &Instruction, fields: Fields, has
         Place::Memory(location) => {
             let high_bit = |register: Option<Register>| register.map_or(0, |it| it.number() >> 3);
             rex |= high_bit(location.index) << 1 | high_bit(location.base);
-            out.push_if(location.segment != Segment::None, location.segment as u8);
-            out.push_if(location.is_locked, 0xf0);
+            if location.segment != Segment::None || location.is_locked {
+                out.push_if(location.segment != Segment::None, location.segment as u8);
+                out.push_if(location.is_locked, 0xf0);
+            }
         }
     }
 
-    if row.uses_vex(has_avx) {
+    if row.is_plain && size != 2 {
+        out.push_if(rex != 0 || needs_rex, 0x40 | rex);
+        out.push_if(row.map != 0, 0x0f);
+    } else if row.uses_vex(has_avx) {
         push_vex(&mut out, row, rex, fields.extra, size == 32);
     } else {
         out.push_if(size == 2 && row.has(Properties::SIZED), 0x66);

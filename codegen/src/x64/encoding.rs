@@ -95,6 +95,8 @@ pub struct Encoding {
     pub adds_condition: bool,
     /// `+r`: the r/m register is added to the opcode.
     pub adds_register: bool,
+    /// Whether no more than REX and `0F` come before the opcode, unless the size is 2.
+    pub is_plain: bool,
 }
 
 impl Encoding {
@@ -113,6 +115,7 @@ impl Encoding {
             is_wide: false,
             adds_condition: false,
             adds_register: false,
+            is_plain: false,
         };
         let (text, mut at, mut has_opcode) = (text.as_bytes(), 0, false);
         while at + 1 < text.len() {
@@ -135,6 +138,9 @@ impl Encoding {
             }
             at += 3;
         }
+        row.is_plain = row.prefix == 0
+            && row.map < 2
+            && !properties.intersects(Properties::SSE.union(Properties::VEX));
         row
     }
 

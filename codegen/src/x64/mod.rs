@@ -17,8 +17,6 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use builder::MachineCode;
 pub use emit::emit;
-pub use plan::Plan;
-pub use select::select;
+pub use select::{Selection, select};
 pub use settings::Settings;

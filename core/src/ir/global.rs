@@ -403,6 +403,12 @@ impl Default for Globals {
 }
 
 impl Globals {
+    /// Makes room for `count` more.
+    pub fn reserve(&mut self, count: usize) {
+        self.settled.reserve(count);
+        self.order.reserve(count);
+    }
+
     /// Adds a global at the end, or returns the one that has its name as the error.
     pub fn add(&mut self, names: &Names, mut info: GlobalInfo) -> Result<Global, Global> {
         self.settle(names);

@@ -39,6 +39,11 @@ impl<K, V> FromIterator<V> for Column<K, V> {
 }
 
 impl<K: Handle, V> Column<K, V> {
+    #[inline]
+    pub fn with_capacity(capacity: usize) -> Self {
+        Vec::with_capacity(capacity).into()
+    }
+
     pub fn filled(len: usize, value: V) -> Self
     where
         V: Clone,

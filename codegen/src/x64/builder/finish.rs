@@ -26,7 +26,6 @@ pub struct MachineCode {
     pub locations: Sparse<MachineInst, Option<Metadata>>,
     pub objects: Column<FrameObject, ObjectInfo>,
     pub symbols: Column<Symbol, (Target, RelocationKind)>,
-    pub code: Code,
     pub has_avx: bool,
 }
 
@@ -50,7 +49,9 @@ fn is_recorded(operand: &Operand) -> bool {
 }
 
 impl Builder {
-    pub fn finish(self) -> MachineCode {
+    /// Also gives the tables that are known before emission.
+    #[inline(always)]
+    pub fn finish(self) -> (MachineCode, Box<Code>) {
         let function = Function {
             values: self.values,
             operand_pool: self.operands,
@@ -75,29 +76,27 @@ impl Builder {
             }
         }
         finisher.resolve_forward_references(&self.recipes);
-        MachineCode {
+        let machine = MachineCode {
             function: finisher.function,
             instructions: finisher.instructions,
             locations,
             objects: self.objects,
             symbols: self.symbols,
-            code: self.code,
             has_avx: self.has_avx,
-        }
+        };
+        (machine, self.code)
     }
 }
 
 impl Finisher {
     fn new(mut function: Function, insts: usize) -> Self {
-        let mut instructions = Column::default();
-        function.operand_spans.reserve(insts);
-        function.effects.reserve(insts);
-        instructions.reserve(insts);
+        function.operand_spans = Column::with_capacity(insts);
+        function.effects = Column::with_capacity(insts);
         Self {
             names: function.values.keys().collect(),
             widths: Column::filled(function.values.len(), 64),
             function,
-            instructions,
+            instructions: Column::with_capacity(insts),
             block: Block::at(0),
             flags: None,
         }

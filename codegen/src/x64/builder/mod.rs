@@ -5,7 +5,7 @@
 //!
 //! General values have 4 or 8 bytes and vector values 16 or 32. Bits beyond a value's type hold anything.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use sheaf_core::ir::Metadata;
 use sheaf_core::store::{Column, Handle, Span};
 use smallvec::SmallVec;
@@ -54,7 +54,7 @@ pub struct Builder {
     /// Whether spill slots may lack the alignment that SSE needs of a memory operand.
     pub has_unaligned_slots: bool,
     /// The tables that are known before emission: pool, library names, exception clauses.
-    pub code: Code,
+    pub code: Box<Code>,
     objects: Column<FrameObject, ObjectInfo>,
     symbols: Column<Symbol, (Target, RelocationKind)>,
     staged: Vec<Staged>,
@@ -92,22 +92,22 @@ pub fn defined_in(value: VReg, register: Register) -> Operand {
 /// Values and tables.
 impl Builder {
     /// A builder with room for the code of about `size` IR instructions.
+    #[inline(always)]
     pub fn new(has_avx: bool, size: usize) -> Self {
-        let mut builder = Self {
+        Self {
             has_avx,
             staged: Vec::with_capacity(3 * size / 2 + 16),
             operands: Vec::with_capacity(3 * size + 16),
             runs: Vec::with_capacity(size + 8),
+            values: Column::with_capacity(size + 16),
+            recipes: Vec::with_capacity(size / 8 + 4),
+            symbols: Column::with_capacity(size / 6),
+            edges: Column::with_capacity(size / 2 + 4),
+            blocks: Column::with_capacity(size / 3 + 2),
+            value_lists: Vec::with_capacity(size / 2),
+            constants: FxHashMap::with_capacity_and_hasher(14, FxBuildHasher),
             ..Self::default()
-        };
-        builder.values.reserve(size + 16);
-        builder.recipes.reserve(size / 8 + 4);
-        builder.symbols.reserve(size / 8);
-        builder.constants.reserve(14);
-        builder.edges.reserve(size / 2 + 4);
-        builder.blocks.reserve(size / 3);
-        builder.value_lists.reserve(size / 3);
-        builder
+        }
     }
 
     /// A value that holds at least `bytes`.

@@ -45,20 +45,19 @@ const MAX_SHARED_FREQUENCY: f32 = 0.5;
 /// How often a loop must run for each call before it is worth aligning.
 const MIN_ALIGNED_FREQUENCY: f32 = 3.0;
 
-/// The code of `machine`, whose operands have their registers.
+/// Completes `code` from `machine`, whose operands have their registers.
 pub fn emit(
-    mut machine: MachineCode,
+    machine: &MachineCode,
+    code: Box<Code>,
     plan: &Plan,
-    flow: &Flow,
-    allocation: &Allocation,
+    (flow, allocation): (&Flow, &Allocation),
     level: Level,
-) -> Code {
-    let code = std::mem::take(&mut machine.code);
+) -> Box<Code> {
     let layout = match level {
         Level::Quick => flow.order().to_vec(),
         Level::Optimize => flow.layout(&machine.function),
     };
-    let mut emitter = Emitter::new(&machine, code, plan, flow, allocation, level);
+    let mut emitter = Emitter::new(machine, code, plan, flow, allocation, level);
     emitter.survey(&layout);
     emitter.blocks(&layout);
     emitter.finish()
@@ -90,7 +89,7 @@ struct Emitter<'a> {
     has_avx: bool,
     /// Whether the upper halves of vector registers must be cleared before other code runs.
     uses_wide_vectors: bool,
-    code: Code,
+    code: Box<Code>,
     relaxer: Relaxer,
     blocks: Column<Block, BlockState>,
     frameless: Frameless,
@@ -115,9 +114,10 @@ struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
+    #[inline(always)]
     fn new(
         machine: &'a MachineCode,
-        mut code: Code,
+        mut code: Box<Code>,
         plan: &'a Plan,
         flow: &'a Flow,
         allocation: &'a Allocation,
@@ -126,6 +126,7 @@ impl<'a> Emitter<'a> {
         let function = &machine.function;
         let favors_speed = level == Level::Optimize && !plan.optimizes_size;
         code.text.reserve(6 * machine.instructions.len() + 64);
+        code.relocations.reserve_exact(machine.symbols.len());
         code.alignment = if plan.optimizes_size {
             4
         } else {
@@ -504,7 +505,7 @@ impl<'a> Emitter<'a> {
         self.code.text.len() as u32
     }
 
-    fn finish(mut self) -> Code {
+    fn finish(mut self) -> Box<Code> {
         self.relaxer.finish(&mut self.code);
         for &(id, block) in &self.plan.taken_blocks {
             let entered = self.indirect_labels.get(block).copied().flatten();

@@ -81,6 +81,7 @@ impl<'a> Selector<'a> {
     }
 
     /// Reads a call, and finds a home for each argument.
+    #[inline(always)]
     pub(super) fn request(&self, inst: Inst) -> Result<Request<'a>> {
         let (module, body) = (self.module, self.body);
         let (call, all) = (body.call(inst), body.arguments(inst));
@@ -182,10 +183,14 @@ impl<'a> Selector<'a> {
         self.count_vector_arguments(&request, &mut operands);
         let types = self.part_types(request.result_type);
         let registers = result_registers(&types, |ty| self.class(ty).0);
-        let mut results: Parts = types.iter().map(|&ty| self.value_of_type(ty)).collect();
-        let fixed = results.iter().zip(&registers);
-        operands
-            .extend(fixed.filter_map(|(&result, &register)| Some(defined_in(result, register?))));
+        let mut results = Parts::new();
+        for (&ty, &register) in types.iter().zip(&registers) {
+            let result = self.value_of_type(ty);
+            results.push(result);
+            if let Some(register) = register {
+                operands.push(defined_in(result, register));
+            }
+        }
 
         let mut site = CallSite::new(Callee::Nothing);
         site.stack_shift = popped as i32;

@@ -52,10 +52,20 @@ use super::instruction::{Address, Input};
 use super::plan::Plan;
 use super::settings::Settings;
 use super::table::Op;
+use crate::code::Code;
 use crate::machine::{Bank, RegisterFile, VReg};
 use crate::{Features, Level, Options};
 
-/// The machine code of `body`, what the emitter must know of it, and the registers that it may use.
+/// What selection makes of a function.
+pub struct Selection {
+    pub machine: MachineCode,
+    /// The tables that are known before emission.
+    pub code: Box<Code>,
+    pub plan: Plan,
+    /// The registers that it may use.
+    pub registers: RegisterFile,
+}
+
 pub fn select(
     module: &Module,
     body: &Body,
@@ -63,13 +73,16 @@ pub fn select(
     options: &Options,
     settings: Settings,
     arena: &Bump,
-) -> Result<(MachineCode, Plan, RegisterFile)> {
-    let mut selector = Selector::new(module, body, cfg, options, settings, arena)?;
+) -> Result<Box<Selection>> {
+    let mut selector = Selector::new(module, body, cfg, options, settings, arena);
+    selector.add_blocks(cfg.order().len());
+    selector.take_survey();
+    selector.plan_entry()?;
     for &block in cfg.order().iter().rev() {
         selector.select_block(block)?;
     }
     let registers = selector.settle_frame()?;
-    let mut machine = selector.builder.finish();
+    let (mut machine, code) = selector.builder.finish();
     machine.function.returns_twice = selector.survey.returns_twice;
     // An unwinder finds only these, whatever else a callee preserves.
     if selector
@@ -78,7 +91,12 @@ pub fn select(
     {
         machine.function.root_registers = super::convention::SYSTEM_V_PRESERVED;
     }
-    Ok((machine, selector.plan, registers))
+    Ok(Box::new(Selection {
+        machine,
+        code,
+        plan: selector.plan,
+        registers,
+    }))
 }
 
 /// The values of a tuple's parts, or the one value of a scalar.
@@ -94,6 +112,7 @@ pub struct Selector<'a> {
     options: &'a Options,
     settings: Settings,
     strategy: Option<&'a GcStrategy>,
+    /// With a spare row at the end.
     notes: Scratch<'a, Inst, Note>,
     block_notes: Scratch<'a, Block, BlockNote>,
     survey: Survey,
@@ -126,6 +145,7 @@ impl DerefMut for Selector<'_> {
 }
 
 impl<'a> Selector<'a> {
+    #[inline(always)]
     fn new(
         module: &'a Module,
         body: &'a Body,
@@ -133,21 +153,18 @@ impl<'a> Selector<'a> {
         options: &'a Options,
         settings: Settings,
         arena: &'a Bump,
-    ) -> Result<Self> {
-        let mut builder =
-            Builder::new(settings.features.contains(Features::AVX), body.inst_bound());
-        builder.add_blocks(cfg.order().len());
-        let mut selector = Self {
+    ) -> Self {
+        Self {
             module,
             body,
             features: settings.features,
             plan: Plan::default(),
-            builder,
+            builder: Builder::new(settings.features.contains(Features::AVX), body.inst_bound()),
             cfg,
             options,
             settings,
             strategy: module.strategy_of(body.function()),
-            notes: Scratch::filled_in(arena, body.inst_bound(), Note::default()),
+            notes: Scratch::filled_in(arena, body.inst_bound() + 1, Note::default()),
             block_notes: Scratch::filled_in(arena, body.block_bound(), BlockNote::default()),
             survey: Survey::default(),
             incoming: Incoming::default(),
@@ -156,10 +173,7 @@ impl<'a> Selector<'a> {
             known_constants: FxHashMap::default(),
             scratch: None,
             fault: None,
-        };
-        selector.take_survey();
-        selector.plan_entry()?;
-        Ok(selector)
+        }
     }
 
     fn select_block(&mut self, block: Block) -> Result<()> {

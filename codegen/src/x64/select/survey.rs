@@ -74,7 +74,10 @@ pub struct Survey {
 
 impl Selector<'_> {
     pub(super) fn take_survey(&mut self) {
-        let (body, mut epoch, mut phis) = (self.body, 0, Vec::new());
+        let (body, mut epoch) = (self.body, 0);
+        let mut phis = Vec::with_capacity(self.cfg.order().len() / 2);
+        // Counting other operands here is cheaper than telling them apart.
+        let spare = Inst::at(body.inst_bound());
         if body.tracks_references {
             body.parameters()
                 .for_each(|parameter| self.note_base(parameter));
@@ -83,23 +86,27 @@ impl Selector<'_> {
             epoch += 1;
             for inst in body.insts(block) {
                 let opcode = body.opcode(inst);
-                for used in body.operands(inst).iter().filter_map(|it| it.as_inst()) {
-                    let note = &mut self.notes[used];
-                    note.uses += 1;
-                    note.feeds_phi |= opcode == Opcode::Phi;
+                for operand in body.operands(inst) {
+                    self.notes[operand.as_inst().unwrap_or(spare)].uses += 1;
                 }
                 let is_required = match opcode {
-                    Opcode::Load => !is_plain_access(body, inst),
                     Opcode::Call | Opcode::Invoke => self.note_call(block, inst),
-                    _ => opcode.is(OpcodeTraits::WRITES),
+                    Opcode::Phi => {
+                        for (value, _) in body.incoming(inst) {
+                            self.notes[value.as_inst().unwrap_or(spare)].feeds_phi = true;
+                        }
+                        phis.push((block, inst));
+                        false
+                    }
+                    Opcode::Alloca | Opcode::Resume | Opcode::Parameter => {
+                        self.note_rare(inst, opcode);
+                        opcode.is(OpcodeTraits::WRITES)
+                    }
+                    _ => {
+                        opcode.is(OpcodeTraits::WRITES)
+                            | (opcode == Opcode::Load && !is_plain_access(body, inst))
+                    }
                 };
-                match opcode {
-                    Opcode::Phi => phis.push((block, inst)),
-                    Opcode::Alloca => self.survey.allocas.push(inst),
-                    Opcode::Resume => self.discount_selector(inst),
-                    Opcode::Parameter => self.survey.hidden_parameter = Some(inst),
-                    _ => {}
-                }
                 let note = &mut self.notes[inst];
                 (note.epoch, note.is_required) = (epoch, is_required);
                 epoch += u32::from(is_required);
@@ -114,6 +121,15 @@ impl Selector<'_> {
         let markers = std::mem::take(&mut self.survey.markers);
         if markers.len() > 2 && !self.survey.returns_twice {
             self.share_allocas(&markers);
+        }
+    }
+
+    #[inline(never)]
+    fn note_rare(&mut self, inst: Inst, opcode: Opcode) {
+        match opcode {
+            Opcode::Alloca => self.survey.allocas.push(inst),
+            Opcode::Resume => self.discount_selector(inst),
+            _ => self.survey.hidden_parameter = Some(inst),
         }
     }
 

@@ -69,7 +69,14 @@ pub fn give_operands(
 }
 
 impl<'a> GlobalReader<'a> {
-    pub fn new(strings: &'a [u8], types: &'a TypeTable, attributes: AttributeTable) -> Self {
+    pub fn new(
+        strings: &'a [u8],
+        types: &'a TypeTable,
+        attributes: AttributeTable,
+        count: usize,
+    ) -> Self {
+        let mut globals = Globals::default();
+        globals.reserve(count);
         Self {
             strings,
             types,
@@ -78,9 +85,9 @@ impl<'a> GlobalReader<'a> {
             comdats: Vec::new(),
             declared: Declared {
                 attributes,
-                globals: Globals::default(),
+                globals,
                 comdats: Column::default(),
-                operands: Vec::new(),
+                operands: Vec::with_capacity(count),
             },
         }
     }

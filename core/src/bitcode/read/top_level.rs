@@ -121,7 +121,8 @@ impl Source<'_> {
         let (source, shared) = (&*self, &*module);
         let read_globals = || -> Result<_> {
             let attributes = AttributeTable::read(source, shared, &contents.attributes)?;
-            let mut globals = GlobalReader::new(strings, &source.types, attributes);
+            let mut globals =
+                GlobalReader::new(strings, &source.types, attributes, contents.global_count);
             for (code, fields) in contents.records.iter() {
                 globals.read(shared, code, fields)?;
             }

@@ -51,6 +51,22 @@ impl<K: Handle> Chain<K> {
         links[item] = Links { previous, next };
     }
 
+    /// The links of an item that is to come last.
+    #[inline(always)]
+    pub(super) fn links_of_next(&self) -> Links<K> {
+        Links {
+            previous: self.last,
+            next: None,
+        }
+    }
+
+    /// Appends an item that has those links.
+    #[inline(always)]
+    pub(super) fn adopt_last(&mut self, links: &mut Column<K, Links<K>>, item: K) {
+        let previous = self.last.replace(item);
+        *previous.map_or(&mut self.first, |previous| &mut links[previous].next) = Some(item);
+    }
+
     /// Leaves the item's own links, so that a walk can go on from it.
     #[inline]
     fn remove(&mut self, links: &mut Column<K, Links<K>>, item: K) {

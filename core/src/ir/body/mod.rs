@@ -94,13 +94,28 @@ impl Body {
 
     /// As `new`, with room for about `insts` instructions.
     pub fn with_capacity(function: Global, parameters: &[Type], insts: usize) -> Self {
+        let rows = insts + parameters.len();
         let mut body = Self {
             function,
             parameter_count: parameters.len(),
-            insts: Insts::default(),
-            blocks: Blocks::default(),
-            operand_pool: Vec::new(),
-            calls: Column::default(),
+            insts: Insts {
+                mint: Mint::default(),
+                opcodes: Column::with_capacity(rows),
+                types: Column::with_capacity(rows),
+                operands: Column::with_capacity(rows),
+                flags: Column::with_capacity(rows),
+                details: Column::with_capacity(rows),
+                blocks: Column::with_capacity(rows),
+                links: Column::with_capacity(rows),
+                origins: Column::with_capacity(rows),
+            },
+            blocks: Blocks {
+                contents: Column::with_capacity(rows / 4),
+                links: Column::with_capacity(rows / 4),
+                ..Blocks::default()
+            },
+            operand_pool: Vec::with_capacity(rows * 5 / 2),
+            calls: Column::with_capacity(rows / 8),
             bundles: Bundles::default(),
             replacements: Sparse::default(),
             bases: Sparse::default(),
@@ -110,7 +125,6 @@ impl Body {
             tracks_references: false,
             inlining_depth: 0,
         };
-        body.reserve(insts + parameters.len());
         for &ty in parameters {
             body.create(Opcode::Parameter, ty, &[]);
         }
@@ -181,6 +195,12 @@ impl Body {
         &self.insts.types
     }
 
+    /// The detail of every row, removed ones included.
+    #[inline]
+    pub fn detail_column(&self) -> &Column<Inst, Detail> {
+        &self.insts.details
+    }
+
     /// Every operand, stale ones included.
     #[inline]
     pub fn operand_pool(&self) -> &[Value] {
@@ -197,32 +217,45 @@ impl Body {
             detail: Detail::None,
             origin: Origin::UNKNOWN,
         };
-        self.add_row(head, operands)
+        self.add_row(head, operands, None, Links::default())
     }
 
     /// Makes an instruction and places it last in `block`, writing each column once.
     #[inline(always)]
     pub fn push(&mut self, block: Block, head: Head, operands: &[Value]) -> Inst {
-        let inst = self.add_row(head, operands);
-        self.append(block, inst);
+        let links = self.blocks.contents[block].links_of_next();
+        let inst = self.add_row(head, operands, Some(block), links);
+        self.blocks.contents[block].adopt_last(&mut self.insts.links, inst);
         inst
     }
 
     #[inline(always)]
-    fn add_row(&mut self, head: Head, operands: &[Value]) -> Inst {
+    fn add_row(
+        &mut self,
+        head: Head,
+        operands: &[Value],
+        block: Option<Block>,
+        links: Links<Inst>,
+    ) -> Inst {
         let insts = &mut self.insts;
         let inst = insts.mint.mint();
         let span = Span::new(self.operand_pool.len()..self.operand_pool.len() + operands.len());
         // Lists are too short to be worth a call that copies them.
         operands.iter().for_each(|&it| self.operand_pool.push(it));
-        insts.opcodes.put(inst, head.opcode);
-        insts.types.put(inst, head.ty);
-        insts.operands.put(inst, span);
-        insts.flags.put(inst, head.flags);
-        insts.details.put(inst, head.detail);
-        insts.blocks.put(inst, None);
-        insts.links.put(inst, Links::default());
-        insts.origins.put(inst, head.origin);
+        let is_new = inst.index() == insts.opcodes.len();
+        macro_rules! fill {
+            ($($column:ident: $value:expr),+) => {
+                if is_new {
+                    $(insts.$column.push($value);)+
+                } else {
+                    $(insts.$column[inst] = $value;)+
+                }
+            };
+        }
+        fill! {
+            opcodes: head.opcode, types: head.ty, operands: span, flags: head.flags,
+            details: head.detail, blocks: block, links: links, origins: head.origin
+        }
         inst
     }
 

@@ -4,12 +4,15 @@
 //! Ensures: the cut is right for any layout, and for any bytes in strings and comments.
 //! Cost: linear. Bracketed groups, which are nearly all of a module, are crossed with `memchr`.
 
-use memchr::{memchr, memchr3, memrchr3};
+use memchr::{memchr, memchr_iter, memchr3, memrchr3};
+use rayon::prelude::*;
 
 use super::cursor::{Cursor, Ident, end_of_block_comment, end_of_line, error_at};
 use crate::Result;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+/// A large text is cut in parts, on several threads, from guesses that are checked afterwards.
+const LEAST_PART_BYTES: usize = 128 << 10;
 
 /// Where an item lies. `end` is the start of the next one.
 #[derive(Clone, Copy)]
@@ -42,13 +45,81 @@ pub struct Items<'a> {
 /// runs to the end of the text, so that reading it can find the cause.
 pub fn split(text: &[u8]) -> (Items<'_>, Result<()>) {
     let after_mark = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
-    let mut cursor = Cursor::new(text, text.len() - after_mark.len());
-    let mut items = Items::default();
-    let mut outcome = Ok(());
-    while !cursor.is_at_end() && outcome.is_ok() {
-        outcome = items.add_next(&mut cursor);
+    let start = Cursor::new(text, text.len() - after_mark.len()).at;
+    let mut whole = Part::cut(text, start, start);
+    if text.len() >= 2 * LEAST_PART_BYTES {
+        let count = (text.len() / LEAST_PART_BYTES).min(4 * rayon::current_num_threads());
+        let guesses = (1..count).map(|index| guess_item(text, index * text.len() / count));
+        let bounds = Vec::from_iter([start].into_iter().chain(guesses).chain([text.len()]));
+        let cut = |bounds: &[usize]| Part::cut(text, bounds[0], bounds[1]);
+        for part in bounds.par_windows(2).map(cut).collect::<Vec<_>>() {
+            // A guess may lie inside a string or a comment, and then the cut before it passes it by.
+            if whole.outcome.is_ok() && whole.end == part.start {
+                whole.append(part);
+            }
+        }
     }
-    (items, outcome)
+    if whole.outcome.is_ok() {
+        whole.append(Part::cut(text, whole.end, text.len()));
+    }
+    (whole.items, whole.outcome)
+}
+
+/// A place at or after `from` where an item is likely to start.
+fn guess_item(text: &[u8], from: usize) -> usize {
+    let starts_item = |&at: &usize| {
+        matches!(
+            text[at..],
+            [b'@' | b'!', ..] | [b'd', b'e', b'f', b'i', b'n', b'e', b' ', ..]
+        )
+    };
+    let mut lines = memchr_iter(b'\n', &text[from..]).map(|distance| from + distance + 1);
+    lines.find(starts_item).unwrap_or(text.len())
+}
+
+/// Consecutive items.
+struct Part<'a> {
+    start: usize,
+    end: usize,
+    items: Items<'a>,
+    outcome: Result<()>,
+}
+
+impl<'a> Part<'a> {
+    /// The items that start from `start`, which is on a token, and before `limit`.
+    fn cut(text: &'a [u8], start: usize, limit: usize) -> Self {
+        let (mut cursor, mut items, mut outcome) =
+            (Cursor::new(text, start), Items::default(), Ok(()));
+        while cursor.at < limit && outcome.is_ok() {
+            outcome = items.add_next(&mut cursor);
+        }
+        Self {
+            start,
+            end: cursor.at,
+            items,
+            outcome,
+        }
+    }
+
+    fn append(&mut self, next: Self) {
+        let Items {
+            properties,
+            types,
+            comdats,
+            attribute_groups,
+            globals,
+            nodes,
+            named_metadata,
+        } = next.items;
+        self.items.properties.extend(properties);
+        self.items.types.extend(types);
+        self.items.comdats.extend(comdats);
+        self.items.attribute_groups.extend(attribute_groups);
+        self.items.globals.extend(globals);
+        self.items.nodes.extend(nodes);
+        self.items.named_metadata.extend(named_metadata);
+        (self.end, self.outcome) = (next.end, next.outcome);
+    }
 }
 
 impl<'a> Items<'a> {

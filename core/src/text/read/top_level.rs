@@ -1,5 +1,8 @@
 //! The order in which the items of a module are read.
 
+use std::iter::Flatten;
+use std::vec;
+
 use bumpalo::Bump;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -86,7 +89,7 @@ fn read_items<'a>(
     source.read_attribute_groups(&module, &items.attribute_groups)?;
     source.read_globals(&mut module, &items.globals)?;
     if is_eager {
-        source.parse_each(&module, source.nodes.all(), |parser, node| {
+        _ = source.parse_each(&module, source.nodes.all(), |parser, node| {
             parser.read_numbered(node)
         })?;
     }
@@ -131,23 +134,24 @@ impl<'a> Source<'a> {
         module: &Module,
         items: &[I],
         read: impl for<'r> Fn(&mut Parser<'a, 'r>, &I) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
+    ) -> Result<Flatten<vec::IntoIter<Vec<T>>>> {
         /// Enough to be worth waking a thread for.
-        const BATCH: usize = 128;
+        const BATCH: usize = 64;
         let read_batch = |batch: &[I]| {
             self.parse(module, self.text.len(), |parser| {
-                batch.iter().map(|item| read(parser, item)).collect()
+                let mut results = Vec::with_capacity(batch.len());
+                for item in batch {
+                    results.push(read(parser, item)?);
+                }
+                Ok(results)
             })
         };
-        if items.len() <= BATCH {
-            return read_batch(items);
-        }
-        let batches: Vec<Result<Vec<T>>> = items.par_chunks(BATCH).map(read_batch).collect();
-        let mut all = Vec::with_capacity(items.len());
-        for batch in batches {
-            all.extend(batch?);
-        }
-        Ok(all)
+        let batches: Vec<_> = match items.len() <= 2 * BATCH {
+            true => vec![read_batch(items)],
+            false => items.par_chunks(BATCH).map(read_batch).collect(),
+        };
+        let batches: Vec<_> = batches.into_iter().collect::<Result<_>>()?;
+        Ok(batches.into_iter().flatten())
     }
 
     /// Reads each type after those that it holds, without recursion.
@@ -210,7 +214,7 @@ impl<'a> Source<'a> {
             parser.finish_item(extent)?;
             Ok(ComdatInfo { name, selection })
         })?;
-        for (info, extent) in comdats.into_iter().zip(items) {
+        for (info, extent) in comdats.zip(items) {
             let comdat = module.comdats.push(info);
             if self.comdats.insert(info.name, comdat).is_some() {
                 return Err(redefined(extent.start, '$', &module.names.text(info.name)));
@@ -248,9 +252,11 @@ impl<'a> Source<'a> {
     fn read_globals(&mut self, module: &mut Module, items: &[Named<'a>]) -> Result<()> {
         let heads = self.parse_each(module, items, |parser, item| parser.global_head(item))?;
         let mut globals = FxHashMap::with_capacity_and_hasher(items.len(), Default::default());
+        module.globals.reserve(items.len());
+        self.definitions.reserve(items.len());
         let mut last_number = None;
         let mut tails = Vec::with_capacity(items.len());
-        for ((info, tail, definition), Named { name, extent }) in heads.into_iter().zip(items) {
+        for ((info, tail, definition), Named { name, extent }) in heads.zip(items) {
             if let Ident::Number(number) = *name
                 && last_number.replace(number) >= Some(number)
             {
@@ -270,7 +276,7 @@ impl<'a> Source<'a> {
             let (info, body_start) = parser.global_tail(global, extent, tail)?;
             Ok((info, body_start, parser.block_addresses(tail, extent.end)))
         })?;
-        for (index, (info, body_start, labels)) in finished.into_iter().enumerate() {
+        for (index, (info, body_start, labels)) in finished.enumerate() {
             let global = Global::new(index);
             module.globals[global] = info;
             if let Some(definition) = &mut self.definitions[global] {
