@@ -1,8 +1,8 @@
 //! Values that pass between functions: parameters, arguments, results and `va_arg`.
 
 use sheaf_core::ir::{
-    AttributeKind, AttributeSet, Block, BundleView, Constant, Convention, Flags, Inst, Intrinsic,
-    Name, Opcode, Position, Predicate, Type, TypeData, Value,
+    AttributeKind, AttributeSet, Block, BundleView, Constant, Convention, Flags, Global, Inst,
+    Intrinsic, Name, Opcode, Position, Predicate, Type, TypeData, Value,
 };
 use smallvec::{SmallVec, smallvec};
 
@@ -30,7 +30,7 @@ impl Legalizer<'_> {
         for parameter in self.out.body.parameters() {
             let ty = self.out.body.ty(parameter);
             if self.target.shape(ty) != Shape::Legal && self.check_type(ty) {
-                self.check_passing(ty);
+                self.check_passing(ty, self.out.body.function().into());
                 let types = self.register_types(ty, Form::Passed);
                 self.out.body.set_type(parameter, self.carrier(ty, &types));
                 let value = self.receive(parameter, ty);
@@ -39,10 +39,23 @@ impl Legalizer<'_> {
         }
     }
 
-    /// With AVX-512, other compilers pass long vectors in registers that Sheaf does not use.
-    fn check_passing(&mut self, ty: Type) {
+    /// With AVX-512, other compilers pass long vectors in registers that Sheaf does not use. That
+    /// is harmless only if they never meet `callee`.
+    fn check_passing(&mut self, ty: Type, callee: Value) {
+        let module = self.module;
+        let is_private = |global: Global| {
+            let info = &module.globals[global];
+            info.linkage.is_local()
+                && info.as_function().is_some_and(|it| {
+                    it.convention == Convention::FAST
+                        || module.function_has(global, AttributeKind::AlwaysInline)
+                })
+        };
         let is_long = self.target.packing(ty).is_some_and(|it| it.bytes() > 32);
-        if is_long && self.target.has(Features::AVX512) {
+        if is_long
+            && self.target.has(Features::AVX512)
+            && !callee.as_global().is_some_and(is_private)
+        {
             self.refuse(ty, "passing a vector in AVX-512 registers");
         }
     }
@@ -112,7 +125,6 @@ impl Legalizer<'_> {
             Shape::Words if has(AttributeKind::ZeroExt) => self.extended_words(value, false),
             _ => self.flatten(value, Form::Passed),
         };
-        self.check_passing(ty);
         for (register, &wanted) in registers.iter_mut().zip(types) {
             *register = self.cast(Opcode::FPExt, *register, wanted);
         }
@@ -137,6 +149,7 @@ impl Legalizer<'_> {
 
     pub(super) fn lower_return(&mut self, ret: Inst) -> Value {
         let value = self.out.body.operand(ret, 0);
+        self.check_passing(self.type_of(value), self.out.body.function().into());
         let returned = match self.result_buffer {
             _ if self.forwarded == Some(value) => value,
             Some(buffer) => {
@@ -243,6 +256,7 @@ impl Legalizer<'_> {
         }
         for (index, argument) in site.arguments.iter_mut().enumerate() {
             let attributes = module.argument_attributes(self.out.body, call, index);
+            self.check_passing(self.type_of(*argument), self.out.body.callee(call));
             *argument = self.send_argument(*argument, &attributes);
         }
         let (mut description, mut callee) = (*self.out.body.call(call), self.out.body.callee(call));
@@ -303,7 +317,7 @@ impl Legalizer<'_> {
             && (body.flags(call).contains(Flags::MUSTTAIL)
                 || body.flags(call).contains(Flags::TAIL) && self.width_exceeds_word(ty));
         let never_returns = self.module.intrinsic(body, call) == Some(Intrinsic::Deoptimize);
-        self.check_passing(ty);
+        self.check_passing(ty, self.out.body.callee(call));
 
         if is_inline {
             self.set_site(call, site, 0, None);

@@ -1,6 +1,7 @@
 //! Calls to intrinsics. One that computes a value goes to the selector if that has it, and otherwise
 //! becomes a formula, or a call to libm for each element.
 
+mod avx512;
 mod float;
 mod integer;
 mod rare;
@@ -22,7 +23,7 @@ pub fn is_selected(target: Target<'_>, body: &Body, call: Inst, intrinsic: Intri
         Intrinsic::Other => {
             let symbol = body.callee(call).as_global().map(|it| module.symbol(it));
             let name = symbol.and_then(|it| it.strip_prefix(b"llvm.x86."));
-            name.is_some_and(|it| !it.starts_with(b"avx2.gather."))
+            name.is_some_and(|it| !it.starts_with(b"avx2.gather.") && !avx512::is_avx512(it))
         }
         _ if stays_a_call(intrinsic) => true,
         _ => body.arguments(call).first().is_some_and(|&first| {

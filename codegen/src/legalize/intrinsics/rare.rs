@@ -3,6 +3,7 @@
 use sheaf_core::ir::{Inst, Intrinsic, Opcode, OpcodeTraits, Predicate, Type, Value};
 use sheaf_core::verify::rules::is_valid_cast;
 
+use super::avx512::is_avx512;
 use crate::legalize::build::extension;
 use crate::legalize::{Legalizer, Values};
 
@@ -16,6 +17,9 @@ impl Legalizer<'_> {
         let name = &symbol["llvm.".len()..];
         let lowered = match name.strip_prefix("experimental.constrained.") {
             Some(rest) => self.lower_constrained(rest, ty, arguments),
+            None if name.starts_with("x86.") && is_avx512(&name.as_bytes()["x86.".len()..]) => {
+                self.lower_avx512(&name["x86.".len()..], ty, arguments)
+            }
             None => {
                 let name = name.strip_prefix("experimental.").unwrap_or(name);
                 self.lower_rare_scalar(name, ty, arguments)
@@ -220,7 +224,12 @@ impl Legalizer<'_> {
         self.cast(Trunc, result, ty)
     }
 
-    fn lower_rare_vector(&mut self, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
+    pub(super) fn lower_rare_vector(
+        &mut self,
+        name: &str,
+        ty: Type,
+        arguments: &[Value],
+    ) -> Option<Value> {
         let (module, types) = (self.module, &self.module.types);
         let is = |stem: &str| has_stem(name, stem);
         let len_of = |ty| types.as_vector(ty).map(|it| it.1);
