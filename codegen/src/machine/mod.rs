@@ -9,8 +9,8 @@
 //!   arguments. Every block ends in a terminator, which defines nothing but temporaries.
 //! - A *floating* value (a constant, or the address of a symbol or frame object) is defined by an
 //!   instruction that is in no block. The allocator recomputes it wherever it is wanted.
-//! - A call that may unwind to a landing pad is followed directly by an operand-free terminator. The
-//!   pad is reached through a block that has that one predecessor and no parameters; such an edge never
+//! - A call that may unwind to a landing pad is followed directly by a terminator that
+//!   [unwinds](Traits::UNWINDS). The pad is reached through a block that has that one predecessor and no parameters; such an edge never
 //!   gets moves.
 
 mod allocation;
@@ -49,6 +49,9 @@ bitflags::bitflags! {
         const SAFEPOINT = 4;
         /// The allocation records which registers hold live values after this instruction.
         const REPORTS_LIVE_REGISTERS = 8;
+        /// A terminator whose second edge leaves from inside the call before it, so that the moves
+        /// between the two do not run on that edge.
+        const UNWINDS = 16;
     }
 }
 

@@ -98,7 +98,11 @@ pub fn check(
                 continue;
             }
             let mut places = entries[block].clone().expect("a predecessor came first");
+            let mut unwinding = None;
             for inst in function.insts(block) {
+                if function.effects[inst].traits.contains(Traits::UNWINDS) {
+                    unwinding = Some(places.clone());
+                }
                 checker
                     .step(&mut places, inst)
                     .map_err(|problem| Violation {
@@ -108,8 +112,10 @@ pub fn check(
                     })?;
             }
             let inst = function.insts(block).next_back().expect("a terminator");
-            for edge in function.edges(block) {
-                let mut arriving = places.clone();
+            for (index, edge) in function.edges(block).enumerate() {
+                let mut arriving = unwinding
+                    .take_if(|_| index == 1)
+                    .unwrap_or_else(|| places.clone());
                 checker
                     .follow(&mut arriving, edge)
                     .map_err(|problem| Violation {

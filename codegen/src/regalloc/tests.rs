@@ -11,6 +11,9 @@ use crate::machine::{
     Register, RegisterFile, RegisterSet, Role, Traits, VReg,
 };
 
+/// The last kind of instruction.
+const CALL: usize = 8;
+
 struct Generator {
     state: u64,
     function: Function,
@@ -66,13 +69,13 @@ impl Generator {
         Operand::new(self.input(bank), Role::Use, constraint)
     }
 
-    fn instruction(&mut self) {
+    fn instruction(&mut self, kind: usize) {
         let bank = self.bank();
         let fixed = |number| Constraint::Fixed(Register::new(bank, number));
         let result = self.new_value(bank);
         let define = |constraint| Operand::new(result, Role::Def, constraint);
         let mut effects = Effects::default();
-        let operands = match self.below(9) {
+        let operands = match kind {
             0 => vec![define(Constraint::Register)],
             1 => {
                 effects.traits = Traits::COPY;
@@ -130,6 +133,16 @@ impl Generator {
         self.scope.push(result);
     }
 
+    /// Only the first edge passes on the result.
+    fn invoke(&mut self) {
+        self.instruction(CALL);
+        let effects = Effects {
+            traits: Traits::UNWINDS,
+            ..Effects::default()
+        };
+        self.function.push(&[], effects);
+    }
+
     fn edge(&mut self, target: Block) {
         let banks: Vec<_> = self
             .function
@@ -180,12 +193,30 @@ impl Generator {
             self.scope
                 .extend_from_slice(self.function.parameters(block));
             let (first_inst, first_edge) = (self.function.effects.len(), self.function.edges.len());
-            (0..self.below(9)).for_each(|_| self.instruction());
-            let condition = self.use_of(Bank::General, Constraint::Register);
-            self.function.push(&[condition], Effects::default());
+            for _ in 0..self.below(9) {
+                let kind = self.below(CALL + 1);
+                self.instruction(kind);
+            }
+            let is_pad =
+                |it| cfg.predecessors(it).len() == 1 && self.function.parameters(it).is_empty();
+            if matches!(targets[block][..], [_, pad] if is_pad(pad)) {
+                self.invoke();
+            } else {
+                let condition = self.use_of(Bank::General, Constraint::Register);
+                self.function.push(&[condition], Effects::default());
+            }
             targets[block].iter().for_each(|&target| self.edge(target));
             self.function.blocks[block].insts = Span::new(first_inst..self.function.effects.len());
             self.function.blocks[block].edges = Span::new(first_edge..self.function.edges.len());
+            if self
+                .function
+                .effects
+                .values()
+                .last()
+                .is_some_and(|it| it.traits.contains(Traits::UNWINDS))
+            {
+                self.scope.pop();
+            }
             scopes[block] = self.scope.clone();
         }
     }
@@ -237,7 +268,8 @@ fn allocate_random(seed: u64, level: Level) -> (Function, Flow, RegisterFile, Al
 #[test]
 fn random_functions_pass_the_checker() {
     for level in [Level::Quick, Level::Optimize] {
-        for seed in 0..1500 {
+        // The last has a value outside its shelter when a call unwinds.
+        for seed in (0..1500).chain([5402]) {
             let (function, flow, file, allocation) = allocate_random(seed, level);
             if let Err(violation) = check(&function, &flow, file, &allocation) {
                 panic!("seed {seed} at {level:?}: {violation}");

@@ -46,7 +46,7 @@ impl Walk<'_, '_> {
             _ => {
                 self.locked = glance.homes;
                 if glance.lacks_home | self.is_unsettled {
-                    self.gather_uses(operands.clone());
+                    self.gather_uses(operands.clone(), traits);
                 } else {
                     glance.dying.iter().for_each(|it| self.vacate(it));
                 }
@@ -94,10 +94,10 @@ impl Walk<'_, '_> {
 
     /// Places the uses of an instruction without a claim, where that takes transfers.
     #[inline(never)]
-    fn gather_uses(&mut self, operands: Range<usize>) {
+    fn gather_uses(&mut self, operands: Range<usize>, traits: Traits) {
         if self.is_unsettled {
             self.locked = RegisterSet::EMPTY;
-            self.settle();
+            self.settle(traits);
             self.lock_homes(operands.clone());
         }
         self.place_uses(operands.clone(), RegisterSet::EMPTY);
@@ -115,10 +115,17 @@ impl Walk<'_, '_> {
     }
 
     /// Moves the values that arrived in fixed registers to their shelters.
-    fn settle(&mut self) {
+    fn settle(&mut self, traits: Traits) {
         self.is_unsettled = false;
         for register in self.occupied.iter() {
             let value = self.holder(register);
+            // A landing pad finds every value but the call's results where the call left it.
+            let is_result = |inst: MachineInst| inst.index() as u32 + 1 == self.index;
+            if traits.contains(Traits::UNWINDS)
+                && !self.scan.values[value].definition.is_some_and(is_result)
+            {
+                continue;
+            }
             let is_free = |&it: &Register| !(self.occupied | self.locked).contains(it);
             if let Some(shelter) = self.shelter(value).filter(is_free)
                 && self.is_live(value)

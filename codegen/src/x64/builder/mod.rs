@@ -604,6 +604,31 @@ impl Builder {
         self.leave(&[edge]);
     }
 
+    /// As `jump`, but if the block in hand has no code and `source` is the way into it, then `source`
+    /// goes straight on instead. No other edge may lead to its target.
+    pub fn jump_or_bypass(&mut self, source: Edge, edge: EdgeInfo) {
+        let last = self
+            .staged
+            .iter()
+            .rposition(|it| it.instruction.op != Op::Alias);
+        let is_label = |&index: &usize| {
+            let label = |it: &EdgeInfo| Op::Label.of(0).with(it.target.index() as i32);
+            self.edges.get(source).map(label) == Some(self.staged[index].instruction)
+        };
+        match last.filter(is_label) {
+            Some(label) => {
+                self.staged.remove(label);
+                self.edges[source] = edge;
+            }
+            None => self.jump(edge),
+        }
+    }
+
+    /// The edge that the next terminator will have first.
+    pub fn next_edge(&self) -> Edge {
+        self.edges.next_key()
+    }
+
     pub fn branch(&mut self, condition: Condition, taken: EdgeInfo, otherwise: EdgeInfo) {
         self.bare(Op::Branch.of(0).when(condition));
         self.leave(&[taken, otherwise]);

@@ -68,15 +68,17 @@ impl<'a> Selector<'a> {
         match self.module.intrinsic(self.body, invoke) {
             None | Some(Statepoint | Patchpoint) => {
                 let unwind = self.unwind_to(unwound);
+                let returning = self.next_edge();
                 self.call(invoke, Some(&unwind))?;
+                self.jump_or_bypass(returning, edge);
             }
             Some(intrinsic) => {
                 if let Some(result) = self.intrinsic(invoke, intrinsic)? {
                     self.define(invoke, result);
                 }
+                self.jump(edge);
             }
         }
-        self.jump(edge);
         Ok(())
     }
 

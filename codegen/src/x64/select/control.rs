@@ -8,7 +8,7 @@ use sheaf_core::store::Handle;
 
 use super::{Parts, Selector};
 use crate::code::Target;
-use crate::machine::{Bank, EdgeInfo, VReg};
+use crate::machine::{Bank, EdgeInfo, Traits, VReg};
 use crate::x64::builder::defined_in;
 use crate::x64::instruction::Address;
 use crate::x64::registers::{RAX, RDX};
@@ -292,6 +292,7 @@ impl Selector<'_> {
     pub(super) fn split_after_call(&mut self, unwind: &Unwind, on_unwind: impl FnOnce(&mut Self)) {
         let [returned, landed] = [(); 2].map(|()| self.block());
         self.bare(Op::Invoked.of(0).with(unwind.pad as i32));
+        self.last_effects().traits = Traits::UNWINDS;
         let edges = [
             self.edge(returned, &[], None),
             self.edge(landed, &[], Some(COLD_WEIGHT / 16.0)),
