@@ -5,7 +5,7 @@ mod cli;
 use std::io::Write;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: cli::Allocator = cli::Allocator;
 
 fn main() {
     let status = cli::main().unwrap_or_else(|error| {

@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod allocator;
 mod compile;
 mod dialect;
 mod flags;
@@ -19,6 +20,8 @@ use std::path::Path;
 
 use clap::{ArgAction, ArgMatches, Args, FromArgMatches};
 use sheaf::Error;
+
+pub use self::allocator::Allocator;
 
 /// The exit status, from best to worst.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
