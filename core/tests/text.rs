@@ -49,6 +49,27 @@ fn reprint(source: impl AsRef<[u8]>) -> Result<String, Vec<Error>> {
     load(source, &ReadOptions::EVERYTHING).map(|program| text::print(&program))
 }
 
+/// A large text is cut from guesses at where items start, which strings and comments must not mislead.
+#[test]
+fn a_large_text_is_cut_like_a_small_one() {
+    let decoys = "\ndefine void @decoy() {\n@decoy = global i8 0".repeat(50);
+    let item = |index: usize| match index % 3 {
+        0 => format!("/*{decoys}*/ @g{index} = global i8 0\n"),
+        1 => format!("@g{index} = global i8 0, section \"{decoys}\"\n"),
+        _ => format!("define ptr @g{index}() {{\nret ptr\n@g0\n}}\n"),
+    };
+    let source: String = (0..900).map(item).collect();
+    let program = load(&source, &ReadOptions::EVERYTHING).unwrap();
+    assert_eq!(program.module.globals.bound(), 900);
+    assert!(program.module.find_global("decoy").is_none());
+
+    let faults = load(format!("{source}stray\n{source}"), &ReadOptions::EVERYTHING);
+    assert_eq!(
+        faults.err().unwrap()[0].origin().offset(),
+        Some(source.len())
+    );
+}
+
 /// A case prints as its `.expected` file, which `BLESS=1` rewrites, or else as itself.
 #[test]
 fn valid_and_old_text_prints_as_expected() {

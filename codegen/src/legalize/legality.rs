@@ -108,8 +108,15 @@ impl Target<'_> {
             None => operand.as_interned().is_none(),
         };
         if body.ty(inst) <= Type::VOID && operands.iter().all(is_common) {
-            return self.takes_opcode(body, inst);
+            return !may_be_odd(body.opcode(inst), body.ty(inst), &body.detail(inst))
+                || self.takes_opcode(body, inst);
         }
+        self.takes_uncommon(body, inst)
+    }
+
+    #[inline(never)]
+    fn takes_uncommon(self, body: &Body, inst: Inst) -> bool {
+        let operands = body.operands(inst);
         match body.opcode(inst) {
             Opcode::ExtractValue => return self.is_tuple(body, operands[0]),
             Opcode::LandingPad => {

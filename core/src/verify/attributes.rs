@@ -137,12 +137,22 @@ fn check_value(
         Type::VOID => 0,
         _ => kinds(&[NoUndef]),
     };
-    if present & !plain != 0 {
+    let is_aligned = || {
+        let bytes = module.attributes.int(set, Align);
+        plain == PLAIN_ON_POINTER && bytes.is_some_and(is_alignment)
+    };
+    let rest = present & !plain;
+    if rest != 0 && !(rest == kinds(&[Align]) && is_aligned()) {
         check_rare_value(module, set, ty, allowed, role)?;
     }
     Ok(present)
 }
 
+fn is_alignment(bytes: u64) -> bool {
+    bytes.is_power_of_two() && bytes <= limits::ALIGNMENT
+}
+
+#[inline(never)]
 fn check_rare_value(
     module: &Module,
     set: AttributeSet,
@@ -188,8 +198,10 @@ fn check_rare_value(
                 );
             }
             Attribute::Int(Align | AlignStack, bytes) => {
-                let is_valid = bytes.is_power_of_two() && bytes <= limits::ALIGNMENT;
-                require!(is_valid, "an alignment is a power of two up to 2^32");
+                require!(
+                    is_alignment(bytes),
+                    "an alignment is a power of two up to 2^32"
+                );
             }
             Attribute::Int(NoFpClass, classes) => {
                 require!(

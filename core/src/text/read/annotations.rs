@@ -10,6 +10,15 @@ impl BodyParser<'_, '_> {
     pub fn attachments(&mut self, inst: Inst) -> Result<()> {
         let mut kept: SmallVec<[Attachment; 4]> = SmallVec::new();
         while self.cursor.eat(b',') {
+            // By far the commonest, and of no use without the optimizer.
+            if !self.source.options.keeps(Name::TBAA) && self.cursor.starts_with("!tbaa !") {
+                let start = self.cursor;
+                self.cursor.at += "!tbaa ".len();
+                if self.eat_node_number()?.is_some() {
+                    continue;
+                }
+                self.cursor = start;
+            }
             match self.attachment(false)? {
                 Some(it) if it.kind == Name::DBG => self.body.set_location(inst, Some(it.node)),
                 Some(attachment) => kept.push(attachment),

@@ -163,6 +163,7 @@ impl<'a> Cursor<'a> {
     fn skip_line_break(&mut self) {
         match self.peek_bytes(0) {
             [b'\n', b' ', b' ', next] if !is(TRIVIA, next) => self.at += 3,
+            [b'\n', b'\n', next, _] if !is(TRIVIA, next) => self.at += 2,
             _ => self.skip_trivia(),
         }
     }
@@ -268,6 +269,18 @@ impl<'a> Cursor<'a> {
                 None => end += bytes.len(),
             }
         }
+    }
+
+    /// As `run` for [`NAME`], but quick for the long names of C++ and Rust: sixteen bytes of letters,
+    /// digits and underscores are told by a few vector instructions.
+    #[inline]
+    fn long_name(&self) -> usize {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'_');
+        let mut len = 0;
+        while (self.peek_bytes::<16>(len).into_iter()).fold(true, |all, it| all & is_plain(it)) {
+            len += 16;
+        }
+        self.run(NAME, len)
     }
 
     /// The name without quotes at `distance` and its length, if it is short.
@@ -416,7 +429,7 @@ impl<'a> Cursor<'a> {
     /// Takes a name, with or without quotes.
     #[inline]
     pub fn name(&mut self) -> Result<Cow<'a, [u8]>> {
-        let name = self.peek_name();
+        let name = &self.rest()[..self.long_name()];
         if name.is_empty() {
             return self.quoted_name();
         }

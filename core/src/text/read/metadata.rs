@@ -91,7 +91,7 @@ impl Parser<'_, '_> {
 
     /// The index of the node that `!N` names, if that comes next. A stand-in has no valid one.
     #[inline(always)]
-    fn eat_node_number(&mut self) -> Result<Option<usize>> {
+    pub(super) fn eat_node_number(&mut self) -> Result<Option<usize>> {
         let at = self.cursor.at;
         if self.cursor.peek() != b'!' {
             return Ok(None);
