@@ -11,7 +11,7 @@ use super::{
     Align, Attachment, AttributeList, AttributeSet, Convention, Intrinsic, Name, Names, Type, Value,
 };
 use crate::Origin;
-use crate::store::{Handle, shared_map};
+use crate::store::{Handle, reserve_shared, shared_map};
 
 crate::handle! {
     /// A function, variable, alias or ifunc.
@@ -407,6 +407,7 @@ impl Globals {
     pub fn reserve(&mut self, count: usize) {
         self.settled.reserve(count);
         self.order.reserve(count);
+        reserve_shared(&mut self.by_name, count);
     }
 
     /// Adds a global at the end, or returns the one that has its name as the error.

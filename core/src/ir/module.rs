@@ -58,6 +58,12 @@ impl Default for Module {
 }
 
 impl Module {
+    /// Makes room for the names and constants that come with `count` globals.
+    pub(crate) fn expect_globals(&mut self, count: usize) {
+        self.names.0.reserve(count);
+        self.constants.reserve(count);
+    }
+
     #[inline]
     pub fn type_of(&self, body: &Body, value: Value) -> Type {
         match value.as_inst() {

@@ -67,7 +67,7 @@ known_names! {
 }
 
 /// The strings of a module.
-pub struct Names(Interner<Name, Arc<[u8]>>);
+pub struct Names(pub(super) Interner<Name, Arc<[u8]>>);
 
 impl Default for Names {
     fn default() -> Self {

@@ -12,10 +12,19 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Handle;
 
+const SHARDS: usize = 16;
+
 /// A map for many threads. A fixed count of shards spares it a system call to count processors.
 pub fn shared_map<K: Hash + Eq, V>() -> DashMap<K, V, FxBuildHasher> {
-    const SHARDS: usize = 16;
     DashMap::with_hasher_and_shard_amount(FxBuildHasher, SHARDS)
+}
+
+/// Makes room for about `count` more entries, which spares hashing each again as the map grows.
+pub fn reserve_shared<K: Hash + Eq, V>(map: &mut DashMap<K, V, FxBuildHasher>, count: usize) {
+    if count > 4 * SHARDS {
+        // The count is for each shard, and a map that cannot grow now will try again later.
+        _ = map.try_reserve(count / SHARDS * 9 / 8);
+    }
 }
 
 /// The first values of every interner of one kind, made once in a process. So a new module costs
@@ -50,6 +59,12 @@ impl<K: Handle, V: Hash + Eq + Clone> Interner<K, V> {
             handles: OnceLock::new(),
             values: boxcar::Vec::new(),
         }
+    }
+
+    pub fn reserve(&mut self, count: usize) {
+        let mut handles = self.handles.take().unwrap_or_else(shared_map);
+        reserve_shared(&mut handles, count);
+        self.handles = handles.into();
     }
 
     pub fn intern(&self, value: V) -> K {

@@ -11,6 +11,6 @@ pub use bit_set::BitSet;
 pub use column::{Column, Scratch, Sparse};
 pub use groups::{Groups, Span};
 pub use handle::Handle;
-pub(crate) use interner::shared_map;
 pub use interner::{Interner, Preset};
+pub(crate) use interner::{reserve_shared, shared_map};
 pub use mint::Mint;

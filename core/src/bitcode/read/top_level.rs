@@ -41,6 +41,7 @@ impl Source<'_> {
         strings: &[u8],
     ) -> Result<()> {
         let contents = self.survey(module, block)?;
+        module.expect_globals(contents.global_count);
         self.read_values(module, &contents, strings)?;
         for &block in &contents.metadata {
             let mut table = MetadataTable::extending(std::mem::take(&mut self.metadata));

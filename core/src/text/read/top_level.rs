@@ -67,6 +67,7 @@ fn read_items<'a>(
     let is_debug_root = |it: &Extent| text[it.start..].starts_with(b"!llvm.dbg.cu");
     let is_eager = options.optimizer_metadata || items.named_metadata.iter().any(is_debug_root);
     let mut module = Module::default();
+    module.expect_globals(items.globals.len());
     let mut source = Source {
         text,
         options: *options,
