@@ -140,11 +140,9 @@ impl Function<'_> {
     /// Returns, or if it is asked to and can, makes a `musttail` call.
     pub fn finish(&mut self, is_tail_call: bool) {
         let signature = self.signature();
-        let Some(callee) = self
-            .twins(self.index, self.index)
-            .pop()
-            .filter(|_| is_tail_call)
-        else {
+        // A jump cannot pass new arguments in registers that its function must preserve.
+        let may_jump = is_tail_call && !matches!(signature.convention, "coldcc" | "preserve_mostcc" | "preserve_allcc");
+        let Some(callee) = self.twins(self.index, self.index).pop().filter(|_| may_jump) else {
             let value = signature.result.map(|it| self.value_or_constant(it, 10));
             self.retire(0);
             return self.line(format_args!(

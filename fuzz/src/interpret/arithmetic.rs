@@ -264,8 +264,8 @@ fn float_intrinsic(which: Intrinsic, x: f64, y: f64, width: u32) -> Option<Answe
         Maximum => std::cmp::max_by(x, y, f64::total_cmp),
         Minnum | Maxnum => {
             let result = if which == Minnum { x.min(y) } else { x.max(y) };
-            // Either zero may be chosen, and a NaN may be one that signals.
-            let is_open = x.is_nan() || y.is_nan() || x == 0.0 && y == 0.0;
+            // Either zero may be chosen.
+            let is_open = x == 0.0 && y == 0.0;
             let (bits, quality) = rounded(result, width);
             return Some((
                 bits,

@@ -61,6 +61,11 @@ impl<'a> Machine<'a> {
         let Some(function) = self.memory.object(address).function else {
             return Err(Stop::Fail("the callee is no function".into()));
         };
+        let (call, callee_type) = (body.call(inst), module.globals[function].value_type);
+        let has_own_type = module.intrinsic(body, inst).is_some() || module.types.signature(callee_type).variadic;
+        if !has_own_type && call.function_type != callee_type || call.convention != module.function(function).convention {
+            return Err(Stop::Fail("a call does not suit its callee".into()));
+        }
         let mut temporaries = Vec::new();
         let attributes = &module.attributes[module.function(function).attributes];
         for (argument, &set) in arguments.iter_mut().zip(&*attributes.parameters) {

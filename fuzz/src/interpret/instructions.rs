@@ -31,7 +31,20 @@ impl<'a> Machine<'a> {
             Opcode::LandingPad if ty == Type::TOKEN => Ok(frame.pad.clone()),
             Opcode::LandingPad => self.constant(module.zero(ty)),
             _ if opcode.is(OpcodeTraits::READS | OpcodeTraits::WRITES) => {
-                self.access(body, inst, &operands)
+                let result = self.access(body, inst, &operands)?;
+                Ok(self.without_signals(ty, result))
+            }
+            Opcode::PtrToInt if self.is_source => Ok(operands[0].tainted(Some(self.site))),
+            // Of an address, only its distance from another in its object is certain.
+            Opcode::Sub
+                if self.is_source
+                    && let [Some(left), Some(right)] = body.leading(inst).map(|it| body.defined_by(it, Opcode::PtrToInt)) =>
+            {
+                let addresses = self.values(frame, &[left, right].map(|it| body.operand(it, 0)))?;
+                Ok(lanewise(&addresses, |bits| {
+                    let (left, right) = (bits[0] as u64, bits[1] as u64);
+                    Scalar::new(left.wrapping_sub(right)).poisoned_if(!memory::is_same_object(left, right), self.site)
+                }))
             }
             _ => {
                 let type_of = |index| module.type_of(body, body.operand(inst, index));
@@ -90,7 +103,7 @@ impl<'a> Machine<'a> {
             (Opcode::BitCast, _) => {
                 let mut bytes = vec![0; types.store_size(ty) as usize];
                 memory::encode(types, type_of(0), &operands[0], &mut bytes);
-                memory::decode(types, ty, &bytes).tainted(operands[0].poison())
+                self.without_signals(ty, memory::decode(types, ty, &bytes)).tainted(operands[0].poison())
             }
             _ if opcode.is_cast() => lanewise(operands, |bits| {
                 self.settle(arithmetic::cast(opcode, flags, bits[0], from, to), to)
@@ -133,6 +146,23 @@ impl<'a> Machine<'a> {
             }
             _ => return Err(unknown(opcode)),
         })
+    }
+
+    /// A source may not depend on a signalling NaN, which is made quiet if it is returned on the
+    /// x87 stack.
+    fn without_signals(&self, ty: Type, datum: Datum) -> Datum {
+        if let Datum::List(members) = datum {
+            let member = |index| self.module.types.member(ty, index).expect("a member");
+            let members = (0..).zip(members.iter().cloned());
+            return members.map(|(index, it)| self.without_signals(member(index), it)).collect();
+        }
+        let bits = datum.scalar().bits;
+        let signals = match ty {
+            Type::FLOAT => f32::from_bits(bits as u32).is_nan() && bits >> 22 & 1 == 0,
+            Type::DOUBLE => f64::from_bits(bits as u64).is_nan() && bits >> 51 & 1 == 0,
+            _ => false,
+        };
+        datum.tainted((signals && self.is_source).then_some(self.site))
     }
 
     fn choose(&self, lanes: &[Datum], index: &Datum) -> Datum {

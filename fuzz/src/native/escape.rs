@@ -1,7 +1,7 @@
 //! Calls machine code in such a way that it can be left from any depth: to deoptimize, or because
 //! it crashed or hangs.
 
-use std::arch::naked_asm;
+use std::arch::{asm, naked_asm};
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::zeroed;
@@ -10,6 +10,8 @@ use std::sync::Mutex;
 
 /// No run that the interpreter finished takes nearly as long.
 const CPU_SECONDS: i64 = 3;
+/// In the x87 status word, the position of the top of the stack.
+const X87_TOP: u16 = 7 << 11;
 const SIGNALS: [c_int; 6] = [
     libc::SIGSEGV,
     libc::SIGBUS,
@@ -25,11 +27,11 @@ thread_local! {
     static SIGNAL: Cell<Option<c_int>> = const { Cell::new(None) };
 }
 
-/// Gives the result of `function`, or 0 after an [`escape`], or else the signal that stopped it.
+/// Gives the result of `function`, or 0 after an [`escape`], or else what went wrong.
 ///
 /// # Safety
 /// `function` takes two words and gives one.
-pub unsafe fn call(function: *const u8, [first, second]: [u64; 2]) -> Result<u64, c_int> {
+pub unsafe fn call(function: *const u8, [first, second]: [u64; 2]) -> Result<u64, String> {
     // Handlers belong to the process, and libFuzzer wants its own back.
     static HANDLERS: Mutex<()> = Mutex::new(());
     let _handlers = HANDLERS.lock();
@@ -58,7 +60,13 @@ pub unsafe fn call(function: *const u8, [first, second]: [u64; 2]) -> Result<u64
         for (signal, old) in &previous {
             libc::sigaction(*signal, old, null_mut());
         }
-        SIGNAL.take().map_or(Ok(result), Err)
+        let status: u16;
+        asm!("fnstsw ax", "fninit", out("ax") status);
+        match SIGNAL.take() {
+            Some(signal) => Err(format!("signal {signal}")),
+            None if status & X87_TOP != 0 => Err("a value is left on the x87 stack".into()),
+            None => Ok(result),
+        }
     }
 }
 

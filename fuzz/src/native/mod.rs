@@ -53,7 +53,7 @@ pub fn run(text: &str, options: Options, count: usize) -> Result<Vec<Run>, Error
             events: std::mem::take(&mut runtime.events),
             end: match result {
                 Ok(result) => end.unwrap_or(End::Returned(result)),
-                Err(signal) => End::Failed(format!("signal {signal}")),
+                Err(fault) => End::Failed(fault),
             },
             memory: runtime.digest(),
         });
