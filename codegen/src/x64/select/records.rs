@@ -104,9 +104,7 @@ impl Selector<'_> {
         request.result_type = match request.receiver {
             Some(result) => self.body.ty(result),
             // Even a result that nothing wants must be taken off the x87 stack.
-            None => declared
-                .filter(|&ty| ty == Type::FP80)
-                .unwrap_or(Type::VOID),
+            None => declared.unwrap_or(Type::VOID),
         };
         function_type
     }
