@@ -12,6 +12,9 @@ use sheaf_core::store::Span;
 
 use crate::machine::{Bank, Register};
 
+/// The most `nop`s that a call or a function's entry may ask for.
+pub const MAX_PATCH_BYTES: u64 = 1 << 24;
+
 /// A function's machine code and all that describes it.
 #[derive(Clone, Debug, Default)]
 pub struct Code {

@@ -8,6 +8,8 @@ use std::alloc::{GlobalAlloc, Layout};
 
 use mimalloc::MiMalloc;
 
+use super::Status;
+
 pub struct Allocator;
 
 #[inline(always)]
@@ -27,12 +29,12 @@ fn padded(layout: Layout) -> Layout {
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        unsafe { MiMalloc.alloc(padded(layout)) }
+        granted(unsafe { MiMalloc.alloc(padded(layout)) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        unsafe { MiMalloc.alloc_zeroed(padded(layout)) }
+        granted(unsafe { MiMalloc.alloc_zeroed(padded(layout)) })
     }
 
     #[inline]
@@ -42,6 +44,25 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        unsafe { MiMalloc.realloc(block, padded(layout), rounded(size)) }
+        granted(unsafe { MiMalloc.realloc(block, padded(layout), rounded(size)) })
+    }
+}
+
+/// A lack of memory is an error with status 1, where Rust would abort.
+#[inline]
+fn granted(memory: *mut u8) -> *mut u8 {
+    if memory.is_null() {
+        run_out_of_memory();
+    }
+    memory
+}
+
+#[cold]
+fn run_out_of_memory() -> ! {
+    const MESSAGE: &[u8] = b"error: out of memory\n";
+    // SAFETY: the pointer and the length are those of the message. Neither call allocates.
+    unsafe {
+        libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
+        libc::_exit(Status::Refused as i32)
     }
 }

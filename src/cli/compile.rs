@@ -11,6 +11,7 @@ use sheaf::{Emit, Error, Input, Options};
 use super::Status;
 use super::flags::{LevelFlag, TargetFlags};
 use super::pass_flags::PassFlags;
+use super::process::write_output;
 use super::progress::{MessageFormat, Progress};
 use super::session::{SessionFlags, has_ir_extension, output_beside};
 
@@ -88,7 +89,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         let progress = Progress::new(format, inputs.len());
         sheaf::compile_batch(inputs.iter().map(Input::file), options, |module| {
             let output = &outputs[module.index];
-            let written = module.result.and_then(|it| sheaf::write_file(output, &it));
+            let written = module.result.and_then(|it| write_output(output, &it));
             progress.report(
                 module.index,
                 &module.name,

@@ -7,6 +7,7 @@ mod flags;
 mod llc;
 mod opt;
 mod pass_flags;
+mod process;
 mod progress;
 mod reduce;
 mod run;

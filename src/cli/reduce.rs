@@ -7,6 +7,7 @@ use clap::Args;
 use sheaf::{Error, Input, Options};
 
 use super::Status;
+use super::process::{uninterrupted, write_output};
 use super::session::{SessionFlags, output_beside};
 
 #[derive(Args)]
@@ -40,12 +41,12 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
     // A file holds the best so far, in case of an interrupt. A stream can only be written once.
     let is_stream =
         output.as_os_str() == "-" || output.symlink_metadata().is_ok_and(|it| !it.is_file());
-    let save = |text: &str| sheaf::write_file(&output, text.as_bytes());
+    let save = |text: &str| write_output(&output, text.as_bytes());
     let progress = |text: &str| if is_stream { Ok(()) } else { save(text) };
     // No input is named, since even a small one has slow tests to share out.
     SessionFlags::with_jobs(jobs).run(Options::default(), &[] as &[&Path], |_| {
         let test = |text: &str| {
-            succeeds(&script, text)
+            uninterrupted(|| succeeds(&script, text))
                 .map_err(|error| Error::new(format_args!("cannot run the test: {error}")))
         };
         save(&sheaf::reduce(Input::file(&input), test, progress)?)?;

@@ -9,6 +9,7 @@ use clap::Args;
 use sheaf::{Error, Input, Options, Profile};
 
 use super::Status;
+use super::process::write_output;
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Work")]
@@ -55,7 +56,7 @@ impl SessionFlags {
                 _ = std::io::stderr().write_all(profile.table().as_bytes());
             }
             if let Some(path) = &self.trace {
-                sheaf::write_file(path, profile.trace().as_bytes())?;
+                write_output(path, profile.trace().as_bytes())?;
             }
         }
         Ok(outcome)
@@ -66,7 +67,7 @@ impl SessionFlags {
         self.run(options, &[input], |options| {
             let bytes = sheaf::compile(Input::file(input), options)?;
             if options.emit != sheaf::Emit::Nothing {
-                sheaf::write_file(output, bytes.leak())?;
+                write_output(output, bytes.leak())?;
             }
             Ok(Status::Success)
         })

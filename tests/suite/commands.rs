@@ -1,57 +1,15 @@
 //! The command line, as users and build tools call it.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::Value;
 
-use crate::harness::{Outcome, sheaf, succeed};
+use crate::folder::Folder;
+use crate::harness::{sheaf, succeed};
 
 const MAIN: &str = "define i32 @main() {\n  ret i32 0\n}\n";
 const BAD: &str = "define i32 @f() {\n  ret i32 %missing\n}\n";
-
-/// A folder that commands run in.
-struct Folder(tempfile::TempDir);
-
-impl Folder {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        for (name, text) in files {
-            fs::create_dir_all(folder.path(name).parent().unwrap()).unwrap();
-            fs::write(folder.path(name), text).unwrap();
-        }
-        folder
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.path(name)).unwrap()
-    }
-
-    fn run(&self, command: &mut Command, status: i32) -> Outcome {
-        let outcome = Outcome::of(command.current_dir(&self.0)).with_status(status);
-        outcome.unwrap_or_else(|reason| panic!("{reason}"))
-    }
-
-    fn accepts(&self, arguments: &str) -> Outcome {
-        self.run(&mut sheaf(arguments), 0)
-    }
-
-    #[track_caller]
-    fn refuses(&self, arguments: &str, words: &str) {
-        let said = self.run(&mut sheaf(arguments), 1).stderr;
-        assert!(said.contains(words), "no `{words}` in: {said}");
-    }
-
-    fn link_and_run(&self, file: &str) {
-        self.run(Command::new("cc").args([file, "-o", "program"]), 0);
-        self.run(&mut Command::new(self.path("program")), 0);
-    }
-}
 
 #[test]
 fn llc_names_its_output_after_its_input() {

@@ -1,8 +1,10 @@
 //! Every test of the root package, in one binary so that it is linked once. See `tests/README.md`.
 
+mod bad_input;
 mod builder;
 mod cases;
 mod commands;
+mod folder;
 mod harness;
 mod jit;
 mod library;

@@ -9,9 +9,10 @@ use std::io::Write;
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter};
 use object::elf;
-use sheaf_core::Result;
+use rustc_hash::FxHashSet;
 use sheaf_core::ir::{Global, Module};
 use sheaf_core::store::{BitSet, Groups, Handle};
+use sheaf_core::{Error, Origin, Result};
 
 use super::text::is_plain_name;
 use crate::Options;
@@ -36,6 +37,7 @@ pub fn print(
     let image = Image::new(module, functions, options)?;
     let listed = image.listed_symbols();
     let is_label = |&it: &Symbol| image.symbols[it].kind != elf::STT_SECTION;
+    check_names(&image, listed.iter().copied().filter(is_label))?;
     let mut labels: Vec<_> = (listed.iter().copied().filter(is_label))
         .filter_map(|symbol| match image.symbols[symbol].definition {
             Definition::At(section, offset) => Some((section, (offset, symbol))),
@@ -73,6 +75,22 @@ pub fn print(
     });
     printer.text.extend(sections.iter().flatten());
     Ok(printer.text)
+}
+
+/// The assembler takes a section's name for the address of that section.
+fn check_names(image: &Image, symbols: impl Iterator<Item = Symbol>) -> Result<()> {
+    let sections = image.sections.values().iter().map(|it| &it.name[..]);
+    let built_in = [".text", ".data", ".bss"].map(str::as_bytes);
+    let taken = FxHashSet::from_iter(sections.chain(built_in));
+    let mut symbols = symbols.map(|it| &image.symbols[it]);
+    let Some(clash) = symbols.find(|it| it.kind != elf::STT_FILE && taken.contains(&it.name[..]))
+    else {
+        return Ok(());
+    };
+    let name = quoted(&clash.name);
+    let message =
+        format!("assembly cannot tell the symbol {name} from the section; write an object");
+    Err(Error::unsupported(Origin::UNKNOWN, message))
 }
 
 /// How symbols are spelled.

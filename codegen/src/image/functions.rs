@@ -3,12 +3,12 @@
 use object::elf;
 use rustc_hash::FxHashMap;
 use sheaf_core::Result;
-use sheaf_core::ir::{Global, Linkage, Value};
+use sheaf_core::ir::{Global, Linkage, Name, Value};
 
 use super::variables::Placed;
 use super::{Class, Definition, Fixup, Layout, Section, Symbol, in_parallel};
 use crate::RelocationModel;
-use crate::code::{Code, Relocation, RelocationKind, Target};
+use crate::code::{Code, MAX_PATCH_BYTES, Relocation, RelocationKind, Target};
 use crate::constants::{self, Anchor, Data};
 use crate::stackmap::compact;
 use crate::unwind::{exceptions, frame};
@@ -24,7 +24,7 @@ const PASSIVE_PERSONALITIES: [&[u8]; 3] = [
 pub(crate) struct Function {
     pub global: Global,
     pub code: Box<Code>,
-    /// Its prefix data, padded to the size of its type.
+    /// Its prefix data, padded to the size of its type, and then any patchable prefix.
     pub prefix: Data,
     /// The references in its prologue data, whose bytes are in the text.
     prologue: Vec<constants::Reference>,
@@ -88,10 +88,20 @@ impl<'m> Layout<'m> {
             code.text.push(Class::CODE.padding());
         }
         let explicit = module.globals[global].align.map_or(1, |it| it.bytes());
+        let mut prefix = self.function_data(global, info.prefix)?;
+        if let Some(count) = module.function_number(global, Name::PATCHABLE_PREFIX) {
+            const NOP: u8 = 0x90;
+            if u64::from(count) > MAX_PATCH_BYTES {
+                return Err(self.refuse(global, "it has more than 16 MiB of patchable bytes"));
+            }
+            prefix
+                .bytes
+                .extend(std::iter::repeat_n(NOP, count as usize));
+        }
         let unplaced = (Section::at(0), 0);
         Ok(Function {
             global,
-            prefix: self.function_data(global, info.prefix)?,
+            prefix,
             prologue: prologue.references,
             alignment: explicit.max(code.alignment.into()),
             entry: unplaced,

@@ -13,7 +13,7 @@ use crate::code::{Code, Label};
 use crate::{Options, RelocationModel, assembly, dwarf};
 
 /// The largest object that is written, as its bytes are all in memory.
-const MAX_OBJECT_BYTES: u64 = 1 << 32;
+pub(super) const MAX_OBJECT_BYTES: u64 = 1 << 32;
 
 /// A section's name, group and type.
 type SectionKey<'m> = (Cow<'m, [u8]>, Option<Group>, u32);
@@ -96,7 +96,10 @@ impl<'m> Layout<'m> {
             }
             if total > MAX_OBJECT_BYTES || section.size > i64::MAX as u64 {
                 let name = String::from_utf8_lossy(&section.name);
-                let message = format!("section {name:?} takes the object past the limit of 4 GiB");
+                let message = match total > MAX_OBJECT_BYTES {
+                    true => format!("section {name:?} takes the object past the limit of 4 GiB"),
+                    false => format!("section {name:?} is larger than the address space"),
+                };
                 return Err(Error::unsupported(Origin::UNKNOWN, message));
             }
         }

@@ -101,14 +101,15 @@ impl Layout<'_> {
         }
     }
 
-    /// Lists the functions that start with padding because `"patchable-function-entry"` asks for it.
+    /// Lists the functions that have patchable bytes at or before their entry.
     pub(super) fn add_patchable_entries(&mut self, functions: &[Function]) {
         let module = self.module;
         for function in functions {
-            let attributes = module.function_attributes(function.global);
-            let count = module.attributes.string(attributes, Name::PATCHABLE_ENTRY);
-            if count.is_some_and(|count| module.names[count] != *b"0") {
-                let fixup = Fixup::new(0, RelocationKind::Absolute64, self.address(function.entry));
+            let [before, after] = [Name::PATCHABLE_PREFIX, Name::PATCHABLE_ENTRY]
+                .map(|key| module.function_number(function.global, key).unwrap_or(0));
+            if before > 0 || after > 0 {
+                let start = (function.entry.0, function.entry.1 - u64::from(before));
+                let fixup = Fixup::new(0, RelocationKind::Absolute64, self.address(start));
                 let section = self.linked_section(
                     "__patchable_function_entries",
                     Class::WRITABLE,

@@ -4,8 +4,11 @@ use std::borrow::Cow;
 
 use object::elf;
 use sheaf_core::Result;
-use sheaf_core::ir::{Global, GlobalInfo, Linkage, Name, Type, TypeData, UnnamedAddress, Value};
+use sheaf_core::ir::{
+    Constant, Global, GlobalInfo, Linkage, Module, Name, Type, TypeData, UnnamedAddress, Value,
+};
 
+use super::layout::MAX_OBJECT_BYTES;
 use super::{Class, Definition, Fixup, Layout, Section, in_parallel};
 use crate::code::RelocationKind;
 use crate::constants::{self, Anchor, Data, Reference};
@@ -48,6 +51,17 @@ impl<'m> Layout<'m> {
                 .then_some((global, initializer))
         });
         let emitted: Vec<_> = emitted.collect();
+        let mut stored_bytes = 0u64;
+        for &(global, initializer) in &emitted {
+            // This comes before the encoding, which would take that much memory.
+            let layout = module.types.layout(module.globals[global].value_type);
+            if !is_blank(module, initializer) {
+                stored_bytes = stored_bytes.saturating_add(layout.map_or(0, |it| it.size));
+            }
+            if stored_bytes > MAX_OBJECT_BYTES {
+                return Err(self.refuse(global, "it takes the object past the limit of 4 GiB"));
+            }
+        }
         let estimate = 64 * emitted.len();
         let encoded = in_parallel(emitted, estimate, |(global, initializer)| {
             (global, constants::encode(module, initializer))
@@ -344,5 +358,14 @@ impl Storage {
             true => (large, class.with(Class::LARGE)),
             false => (small, class),
         }
+    }
+}
+
+/// Whether a constant is made of nothing but zeros and undefined parts.
+fn is_blank(module: &Module, value: Value) -> bool {
+    match module.interned(value) {
+        Some(Constant::Undef(_) | Constant::Poison(_)) => true,
+        Some(Constant::Aggregate { members, .. }) => members.iter().all(|&it| is_blank(module, it)),
+        _ => module.is_zero(value),
     }
 }

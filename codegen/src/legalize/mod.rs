@@ -47,6 +47,10 @@ use self::parts::Form;
 pub use self::primitive::Primitive;
 use crate::Features;
 
+/// A function may grow by this many instructions, and by [`GROWTH_FACTOR`] for each that it had.
+const MAX_GROWTH: usize = 1 << 21;
+const GROWTH_FACTOR: usize = 32;
+
 type Values = SmallVec<[Value; 4]>;
 
 /// `features` are those of the function itself. Gives the control flow graph of the result.
@@ -100,6 +104,8 @@ struct Legalizer<'a> {
     /// Whether each `atomicrmw` has a user.
     used_updates: Sparse<Inst, bool>,
     expanded_constants: FxHashMap<Value, Value>,
+    /// How many instructions the body may come to have.
+    budget: usize,
     error: Option<Error>,
 }
 
@@ -110,6 +116,7 @@ impl<'a> Legalizer<'a> {
         Self {
             module,
             target,
+            budget: MAX_GROWTH + GROWTH_FACTOR * body.inst_bound(),
             out: Builder::new(module, body, start),
             lowered: Sparse::default(),
             source: None,
@@ -132,7 +139,7 @@ impl<'a> Legalizer<'a> {
         if block != self.out.body.entry() {
             self.following = self.out.body.first_inst(block);
         }
-        while let Some(inst) = self.following.filter(|_| self.error.is_none()) {
+        while let Some(inst) = self.following.filter(|_| self.may_go_on()) {
             let body = &mut *self.out.body;
             self.following = body.next_inst(inst);
             if body.opcode(inst) == Opcode::Phi {
@@ -274,7 +281,7 @@ impl<'a> Legalizer<'a> {
 
     fn finish(mut self) -> Result<()> {
         for (phi, block, parts) in std::mem::take(&mut self.phis) {
-            if self.error.is_none() {
+            if self.may_go_on() {
                 self.source = Some(phi);
                 self.finish_phi(phi, block, parts.as_deref());
             }
@@ -315,6 +322,17 @@ impl<'a> Legalizer<'a> {
             ));
         }
         self.module.poison(ty)
+    }
+
+    #[inline]
+    fn may_go_on(&mut self) -> bool {
+        if self.out.body.inst_bound() > self.budget {
+            self.refuse(
+                Type::I1,
+                "splitting wide values into over two million instructions",
+            );
+        }
+        self.error.is_none()
     }
 
     fn check_type(&mut self, ty: Type) -> bool {

@@ -1,6 +1,6 @@
 //! A debug-info node, and access to its fields by name.
 
-use super::{Absent, DebugKind, Field};
+use super::{Absent, DebugKind, Field, subprogram_flag};
 use crate::ir::{Metadata, Name, Value};
 
 /// The content of one field.
@@ -76,6 +76,39 @@ impl DebugNode {
             Operand::Node(node) => Some(node),
             _ => None,
         }
+    }
+
+    /// The rules that belong to the grammar of a node, in text and in bitcode.
+    pub fn check(&self) -> Result<(), String> {
+        let has = |field| self.get(field) != Operand::Absent;
+        let must_be_distinct = match self.kind {
+            DebugKind::CompileUnit | DebugKind::AssignId => true,
+            DebugKind::Subprogram => {
+                self.number(Field::SpFlags).unwrap_or(0) & subprogram_flag::DEFINITION != 0
+            }
+            _ => false,
+        };
+        let fault = match self.kind {
+            _ if must_be_distinct && !self.distinct => "must be `distinct`",
+            DebugKind::Location
+            | DebugKind::LocalVariable
+            | DebugKind::LexicalBlock
+            | DebugKind::LexicalBlockFile
+            | DebugKind::Label
+                if !has(Field::Scope) =>
+            {
+                "needs a scope that is not `null`"
+            }
+            DebugKind::CompileUnit if !has(Field::File) => "needs a file that is not `null`",
+            DebugKind::CompileUnit if has(Field::Language) == has(Field::SourceLanguageName) => {
+                "needs either `language` or `sourceLanguageName`"
+            }
+            DebugKind::File if has(Field::Checksum) != has(Field::ChecksumKind) => {
+                "needs `checksum` and `checksumkind` together"
+            }
+            _ => return Ok(()),
+        };
+        Err(format!("this `{}` {fault}", self.kind.name()))
     }
 
     /// The numbers of a `!DIExpression`.

@@ -90,6 +90,12 @@ impl Module {
             .function_has(self.function(function).attributes, kind)
     }
 
+    /// The value of a function's string attribute that is a number.
+    pub fn function_number(&self, function: Global, key: Name) -> Option<u32> {
+        let value = (self.attributes).string(self.function_attributes(function), key)?;
+        self.names.text(value).parse().ok()
+    }
+
     /// The function's strategy, if it names one that is known.
     pub fn strategy_of(&self, function: Global) -> Option<&GcStrategy> {
         let name = &self.names[self.function(function).gc?];

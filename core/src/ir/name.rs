@@ -58,6 +58,7 @@ known_names! {
     DISABLE_TAIL_CALLS "disable-tail-calls",
     NO_JUMP_TABLES "no-jump-tables",
     PATCHABLE_ENTRY "patchable-function-entry",
+    PATCHABLE_PREFIX "patchable-function-prefix",
     PROBE_STACK "probe-stack",
     STACK_REALIGN "stackrealign",
     TARGET_CPU "target-cpu",

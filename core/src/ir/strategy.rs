@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{Type, TypeData, Types};
+use super::{Type, Types};
 
 /// How one runtime's collector and compiled code work together.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,14 +52,6 @@ impl GcStrategy {
         if ty.is_common_scalar() {
             return self.is_reference(types, ty);
         }
-        match &types[ty] {
-            TypeData::Array { element, .. } | TypeData::Vector { element, .. } => {
-                self.holds_references(types, *element)
-            }
-            TypeData::Struct { fields, .. } => fields
-                .iter()
-                .any(|&field| self.holds_references(types, field)),
-            _ => self.is_reference(types, ty),
-        }
+        types.holds(ty, |part| self.is_reference(types, part))
     }
 }

@@ -5,6 +5,9 @@ use std::hash::{Hash, Hasher};
 use std::ops::Index;
 use std::sync::{Arc, LazyLock};
 
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
 use super::{Align, Name};
 use crate::store::{Handle, Interner, Preset};
 
@@ -368,6 +371,10 @@ impl Types {
         }
     }
 
+    pub fn is_scalable(&self, ty: Type) -> bool {
+        matches!(self[ty], TypeData::Vector { scalable: true, .. })
+    }
+
     /// The element type of a vector, or else the type itself.
     #[inline]
     pub fn scalar_of(&self, ty: Type) -> Type {
@@ -406,6 +413,28 @@ impl Types {
             TypeData::Array { element, .. } | TypeData::Vector { element, .. } => Some(*element),
             _ => None,
         }
+    }
+
+    /// Whether a value of type `ty` is, or has at any depth, one whose type is wanted.
+    pub fn holds(&self, ty: Type, is_wanted: impl Fn(Type) -> bool) -> bool {
+        // Structs may name each other so often that a plain walk would never end.
+        let (mut pending, mut seen) = (
+            SmallVec::<[Type; 8]>::from_slice(&[ty]),
+            FxHashSet::default(),
+        );
+        while let Some(part) = pending.pop() {
+            match &self[part] {
+                _ if is_wanted(part) => return true,
+                TypeData::Array { element, len: 1.. } | TypeData::Vector { element, .. } => {
+                    pending.push(*element);
+                }
+                TypeData::Struct { fields, .. } if part == ty || seen.insert(part) => {
+                    pending.extend_from_slice(fields);
+                }
+                _ => {}
+            }
+        }
+        false
     }
 
     /// Where `member` starts, in a sized type.

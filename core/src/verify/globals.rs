@@ -278,7 +278,7 @@ impl<'a> Globals<'a> {
 /// Looks through first members only, since a struct may not mix scalable and fixed ones.
 fn is_scalable(module: &Module, ty: Type) -> bool {
     let mut nested = std::iter::successors(Some(ty), |&ty| module.types.member(ty, 0));
-    nested.any(|ty| matches!(module.types[ty], TypeData::Vector { scalable: true, .. }))
+    nested.any(|ty| module.types.is_scalable(ty))
 }
 
 /// The global that an address is computed from.

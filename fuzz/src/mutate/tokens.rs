@@ -10,9 +10,13 @@ use sheaf_core::ir::Intrinsic;
 use super::vocabulary::*;
 use crate::targets::verifier::SETTINGS;
 
-/// One change to a module.
+/// One change to a module, or now and then a new one from the generator.
 pub fn text(bytes: &[u8], random: &mut Rng) -> Option<Vec<u8>> {
     const ATTEMPTS: usize = 10;
+    if random.u8(..100) == 0 {
+        let choices = Vec::from_iter((0..random.usize(50..500)).map(|_| random.u8(..)));
+        return Some(crate::generate::module(&choices).into_bytes());
+    }
     let text = str::from_utf8(bytes).ok()?;
     let tokens = tokenize(text);
     let mut editor = Editor {

@@ -5,7 +5,7 @@
 
 use sheaf_core::Result;
 use sheaf_core::analysis::Loop;
-use sheaf_core::ir::{Block, Body, Global, Inst, Opcode};
+use sheaf_core::ir::{Block, Body, Global, Inst, Opcode, Type};
 use sheaf_core::store::{BitSet, Column};
 
 use super::polls::Shape;
@@ -97,7 +97,7 @@ fn remove_nearby(context: &Context<'_>, body: &mut Body, shape: &Shape, poll: Gl
 }
 
 fn is_removable(body: &Body, inst: Inst, poll: Global) -> bool {
-    body.opcode(inst) == Opcode::Call && is_call_of(body, inst, poll)
+    body.opcode(inst) == Opcode::Call && body.ty(inst) == Type::VOID && is_call_of(body, inst, poll)
 }
 
 fn is_polling_call(context: &Context<'_>, body: &Body, poll: Global, inst: Inst) -> bool {

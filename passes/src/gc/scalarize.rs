@@ -89,7 +89,12 @@ impl<'a> Shapes<'a> {
             TypeData::Vector { scalable: true, .. } => usize::MAX,
             TypeData::Vector { len, .. } => len as usize,
             TypeData::Array { element, len } => self.count(element).saturating_mul(len as usize),
-            _ => (self.members(ty)).fold(0, |sum, (_, it)| self.count(it).saturating_add(sum)),
+            // It stops early, since a type may name others that name others.
+            _ => (self.members(ty))
+                .try_fold(0, |sum, (_, it)| {
+                    Some(self.count(it).saturating_add(sum)).filter(|&sum| sum <= MAX_PARTS)
+                })
+                .unwrap_or(usize::MAX),
         }
     }
 

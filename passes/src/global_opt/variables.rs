@@ -1,6 +1,6 @@
 //! A variable that is never read loses its stores, and one that never changes becomes a constant.
 
-use sheaf_core::ir::{Global, GlobalKind, Module, Opcode, Program, Type, TypeData, UnnamedAddress};
+use sheaf_core::ir::{Global, GlobalKind, Module, Opcode, Program, Type, UnnamedAddress};
 
 use super::usage::{Access, Role};
 use crate::fold;
@@ -50,11 +50,5 @@ pub fn improve(program: &mut Program, global: Global, accesses: &[Access]) {
 }
 
 fn holds_pointer(module: &Module, ty: Type) -> bool {
-    match &module.types[ty] {
-        TypeData::Array { element, .. } | TypeData::Vector { element, .. } => {
-            holds_pointer(module, *element)
-        }
-        TypeData::Struct { fields, .. } => fields.iter().any(|&field| holds_pointer(module, field)),
-        _ => module.types.is_pointer(ty),
-    }
+    module.types.holds(ty, |part| module.types.is_pointer(part))
 }

@@ -12,7 +12,7 @@ use sheaf_core::store::{Handle, Span};
 use super::calls::{Operands, Request};
 use super::control::Unwind;
 use super::{Parts, Selector};
-use crate::code::{RelocationKind, StackMaps};
+use crate::code::{MAX_PATCH_BYTES, RelocationKind, StackMaps};
 use crate::machine::{Bank, Constraint, Operand, RegisterSet, Role, Traits, VReg};
 use crate::x64::builder::{defined, used};
 use crate::x64::instruction::{Anchor, Input};
@@ -29,7 +29,6 @@ const DEOPT_BUNDLE_ID: u64 = 0xabcd_ef0f;
 const UNDEFINED: i64 = 0xfefe_fefe;
 /// `movabs r11, target; call r11`.
 const PATCHPOINT_CALL_BYTES: i64 = 13;
-const MAX_PATCH_BYTES: u64 = 1 << 24;
 
 /// The operands of a call while recorded values are added to them.
 struct Recorder<'a> {
@@ -140,7 +139,7 @@ impl Selector<'_> {
         self.limit_patch_bytes(self.module.as_unsigned(self.body.arguments(call)[1]))
     }
 
-    fn limit_patch_bytes(&mut self, bytes: Option<u64>) -> u32 {
+    pub(super) fn limit_patch_bytes(&mut self, bytes: Option<u64>) -> u32 {
         if bytes > Some(MAX_PATCH_BYTES) {
             self.refuse("more than 16 MiB of patchable bytes");
         }

@@ -22,6 +22,7 @@ use crate::{Features, FramePointer};
 
 /// Where the C library keeps the canary's value.
 pub const GUARD: Address = Address::absolute(0x28).in_segment(Segment::Fs);
+const MAX_PADDING_BYTES: u64 = 1 << 28;
 const FRAME_ALIGNMENT: u64 = 16;
 /// The least array of bytes that `ssp` protects.
 const MIN_PROTECTED_BYTES: u64 = 8;
@@ -33,13 +34,10 @@ impl Selector<'_> {
         let (module, function) = (self.module, self.body.function());
         let set = module.function_attributes(function);
         let has = |kind| module.attributes.has(set, kind);
-        let padding = self
-            .attribute(Name::PATCHABLE_ENTRY)
-            .and_then(|it| str::from_utf8(it).ok()?.parse().ok());
-        self.plan.entry_padding = padding
-            .unwrap_or(0u16)
-            .max(5 * u16::from(self.options.patchable_entries))
-            .into();
+        let padding = module.function_number(function, Name::PATCHABLE_ENTRY);
+        self.plan.entry_padding = self
+            .limit_patch_bytes(padding.map(u64::from))
+            .max(5 * u32::from(self.options.patchable_entries));
         self.plan.optimizes_size = has(OptSize) || has(MinSize);
         self.plan.uses_retpolines = self
             .features
@@ -69,15 +67,16 @@ impl Selector<'_> {
     }
 
     fn has_buffer(&self, ty: Type) -> bool {
-        match &self.module.types[ty] {
-            TypeData::Array {
-                element: Type::I8,
-                len,
-            } => *len >= MIN_PROTECTED_BYTES,
-            TypeData::Array { element, .. } => self.has_buffer(*element),
-            TypeData::Struct { fields, .. } => fields.iter().any(|&field| self.has_buffer(field)),
-            _ => false,
-        }
+        let types = &self.module.types;
+        types.holds(ty, |part| {
+            matches!(
+                types[part],
+                TypeData::Array {
+                    element: Type::I8,
+                    len: MIN_PROTECTED_BYTES..
+                }
+            )
+        })
     }
 
     /// Completes the plan, and returns the registers that are left for values.
@@ -96,6 +95,10 @@ impl Selector<'_> {
         }
         if self.object_bytes() > MAX_FRAME_BYTES / 2 {
             return Err(self.unsupported("a frame of more than 512 MiB"));
+        }
+        let padding = self.plan.calls.iter().map(|it| u64::from(it.padded_bytes));
+        if padding.sum::<u64>() > MAX_PADDING_BYTES {
+            return Err(self.unsupported("more than 256 MiB of patchable bytes in all"));
         }
         let reserved = self.reserved_registers()?;
         self.plan.frame.callee_saved -= reserved;

@@ -41,6 +41,21 @@ pub fn read(
             true => return Err(corrupt("a debug-info record has too few fields")),
         };
     }
+    let specs = layout.kind.fields().iter();
+    for (spec, operand) in specs.zip(&node.operands) {
+        let fits = match (spec.format, *operand) {
+            (Format::Unsigned(bits), Operand::Number(number)) => number >> (bits - 1) <= 1,
+            (Format::Keyword(words), Operand::Number(number)) => number <= words.largest(),
+            _ => true,
+        };
+        if !fits {
+            let (kind, field) = (layout.kind.name(), spec.field.name());
+            return Err(corrupt(&format!(
+                "the `{field}` of a `{kind}` is too large"
+            )));
+        }
+    }
+    node.check().map_err(|message| corrupt(&message))?;
     Ok(Node::Debug(node))
 }
 
@@ -60,13 +75,13 @@ pub fn location(
         kind: DebugKind::Location,
         distinct: false,
         operands: Box::new([
-            number(line),
-            number(column),
+            number(line & 0xffff_ffff),
+            number(column & 0xffff),
             Operand::Node(scope),
             inlined_at.map_or(Operand::Absent, Operand::Node),
             number(rest.or_zero()),
             number(rest.or_zero()),
-            number(rest.or_zero()),
+            number(rest.or_zero() & 0xff),
         ]),
     })
 }

@@ -297,7 +297,7 @@ impl<'a> FunctionReader<'a> {
     fn read_names(&mut self, block: BlockRef) -> Result<()> {
         self.source.file.each_record(block, |code, mut fields, _| {
             let number = fields.take()?;
-            let text = Some(self.module.names.intern(fields.text()));
+            let text = Some(super::identifier(self.module, &fields.text())?);
             match code {
                 name::BLOCK => self.body.set_block_name(self.block(number)?, text),
                 name::VALUE => {

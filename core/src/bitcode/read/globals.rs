@@ -3,7 +3,7 @@
 use super::attributes::AttributeTable;
 use super::types::{self, TypeTable};
 use super::values::ValueTable;
-use super::{known, optional_entry};
+use super::{identifier, known, optional_entry};
 use crate::bitcode::codes::{self, module as code};
 use crate::bitcode::corrupt;
 use crate::bitcode::stream::Fields;
@@ -254,7 +254,7 @@ impl<'a> GlobalReader<'a> {
         }
         let text = (self.strings.get(offset..).and_then(|rest| rest.get(..len)))
             .ok_or_else(|| corrupt("a name lies outside the string table"))?;
-        Ok(Some(module.names.intern(text)))
+        identifier(module, text).map(Some)
     }
 }
 

@@ -105,6 +105,14 @@ impl Source<'_> {
     }
 }
 
+/// The name of a global, comdat, type, value or block.
+fn identifier(module: &Module, text: &[u8]) -> Result<Name> {
+    match text.contains(&0) {
+        true => Err(corrupt("a name holds a zero byte")),
+        false => Ok(module.names.intern(text)),
+    }
+}
+
 /// The bytes of a file, and the abbreviations that its blocks share.
 struct File<'a> {
     bytes: &'a [u8],

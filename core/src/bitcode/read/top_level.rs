@@ -12,11 +12,11 @@ use super::metadata::MetadataTable;
 use super::types::TypeTable;
 use super::values::{ValueTable, Values};
 use super::{Source, StoredBody, locate};
-use crate::Result;
 use crate::bitcode::codes::{self, block, module as code};
 use crate::bitcode::stream::{BlockInfo, BlockRef, Buffer, Entry, Fields, RecordList, Records};
 use crate::bitcode::{corrupt, unsupported};
 use crate::ir::{Module, Type, Value};
+use crate::{Result, verify};
 
 /// Constants of fewer bits than this are not worth waking a thread for.
 const PARALLEL_BITS: usize = 1 << 17;
@@ -164,7 +164,10 @@ fn survey_record(
             return Err(unsupported(format!("format version {}", fields.take()?)));
         }
         code::TRIPLE => module.triple = name(module),
-        code::DATA_LAYOUT => module.data_layout = name(module),
+        code::DATA_LAYOUT => {
+            verify::check_data_layout(&fields.text()).map_err(|message| corrupt(&message))?;
+            module.data_layout = name(module);
+        }
         code::SOURCE_FILENAME => module.source_filename = name(module),
         code::ASSEMBLY => {
             module.assembly.extend(fields.text());

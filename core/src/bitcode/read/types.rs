@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::{File, entry, locate, too_deep, unknown};
 use crate::bitcode::codes::types as code;
 use crate::bitcode::stream::{BlockRef, RecordList};
@@ -25,7 +27,7 @@ impl TypeTable {
         file.each_record(block, |code, fields, _| {
             match code {
                 code::COUNT => {}
-                code::NAME => name = Some(module.names.intern(fields.text())),
+                code::NAME => name = Some(super::identifier(module, &fields.text())?),
                 _ => {
                     names.push(name.map_or(StructName::Numbered(numbered), StructName::Named));
                     numbered += u32::from(name.take().is_none() && is_identified(code));
@@ -40,6 +42,7 @@ impl TypeTable {
             records: &records,
             names: &names,
             types: vec![None; names.len()],
+            parts: FxHashMap::default(),
         };
         let types: Vec<Type> = (0..names.len() as u64)
             .map(|id| resolver.resolve(id, 0))
@@ -79,6 +82,8 @@ struct Resolver<'a> {
     /// One for each record, though only some kinds of type use theirs.
     names: &'a [StructName],
     types: Vec<Option<Type>>,
+    /// How many types are mentioned when one is spelled out, if more than itself.
+    parts: FxHashMap<Type, u64>,
 }
 
 impl Resolver<'_> {
@@ -98,8 +103,36 @@ impl Resolver<'_> {
         if (types.layout(ty)).is_some_and(|layout| layout.size > limits::TYPE_BYTES) {
             return Err(unsupported("a type of more than 2^60 bytes"));
         }
+        self.count_parts(ty)?;
         self.types[id as usize] = Some(ty);
         Ok(ty)
+    }
+
+    /// Records may share unnamed types, so a few of them can make one that no message could spell.
+    fn count_parts(&mut self, ty: Type) -> Result<()> {
+        const MAX_PARTS: u64 = 1 << 24;
+        let (first, rest) = match &self.module.types[ty] {
+            TypeData::Array { element, .. } => (Some(element), &[][..]),
+            TypeData::Function(it) => (Some(&it.result), &it.parameters[..]),
+            TypeData::Struct { fields: types, .. } | TypeData::Target { types, .. } => {
+                (None, &types[..])
+            }
+            _ => return Ok(()),
+        };
+        let members = first.into_iter().chain(rest);
+        let count = 1 + members
+            .map(|it| self.parts.get(it).unwrap_or(&1))
+            .sum::<u64>();
+        if count > MAX_PARTS {
+            return Err(unsupported("a type of more than 2^24 parts"));
+        }
+        if !matches!(
+            self.module.types[ty],
+            TypeData::Struct { name: Some(_), .. }
+        ) {
+            self.parts.insert(ty, count);
+        }
+        Ok(())
     }
 
     fn resolve_all(&mut self, ids: &[u64], depth: usize) -> Result<Arc<[Type]>> {

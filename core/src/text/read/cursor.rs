@@ -521,7 +521,19 @@ impl<'a> Cursor<'a> {
             _ if self.is_at_end() => "the end of the input".to_owned(),
             b'"' => "a string".to_owned(),
             b'/' if self.peek_at(1) == b'*' => "a comment that never ends".to_owned(),
-            first if !first.is_ascii_graphic() => format!("the byte {first:#04x}"),
+            first if !first.is_ascii_graphic() => {
+                let start = &self.rest()[..self.rest().len().min(4)];
+                match start
+                    .utf8_chunks()
+                    .next()
+                    .and_then(|it| it.valid().chars().next())
+                {
+                    Some('\u{feff}') => "a byte order mark".to_owned(),
+                    Some('\u{a0}') => "a no-break space".to_owned(),
+                    Some(other @ '\u{80}'..) => format!("the character U+{:04X}", other as u32),
+                    _ => format!("the byte {first:#04x}"),
+                }
+            }
             first => {
                 let is_name = is(NAME, first) || b"%@!#".contains(&first);
                 let len = if is_name { self.run(NAME, 1) } else { 1 };

@@ -32,7 +32,7 @@ impl Parser<'_, '_> {
         } else {
             self.fields_of(at, &mut node)?;
         }
-        check(at, &node)?;
+        node.check().map_err(|message| error_at(at, message))?;
         Ok(node)
     }
 
@@ -174,37 +174,4 @@ impl Parser<'_, '_> {
                 .expected("a number, or a name that this field allows")
         })
     }
-}
-
-/// The rules that belong to the grammar of a node.
-fn check(at: usize, node: &DebugNode) -> Result<()> {
-    let has = |field| node.get(field) != Operand::Absent;
-    let must_be_distinct = match node.kind {
-        DebugKind::CompileUnit | DebugKind::AssignId => true,
-        DebugKind::Subprogram => {
-            node.number(Field::SpFlags).unwrap_or(0) & subprogram_flag::DEFINITION != 0
-        }
-        _ => false,
-    };
-    let fault = match node.kind {
-        _ if must_be_distinct && !node.distinct => "must be `distinct`",
-        DebugKind::Location
-        | DebugKind::LocalVariable
-        | DebugKind::LexicalBlock
-        | DebugKind::LexicalBlockFile
-        | DebugKind::Label
-            if !has(Field::Scope) =>
-        {
-            "needs a scope that is not `null`"
-        }
-        DebugKind::CompileUnit if !has(Field::File) => "needs a file that is not `null`",
-        DebugKind::CompileUnit if has(Field::Language) == has(Field::SourceLanguageName) => {
-            "needs either `language` or `sourceLanguageName`"
-        }
-        DebugKind::File if has(Field::Checksum) != has(Field::ChecksumKind) => {
-            "needs `checksum` and `checksumkind` together"
-        }
-        _ => return Ok(()),
-    };
-    Err(error_at(at, format!("this `{}` {fault}", node.kind.name())))
 }

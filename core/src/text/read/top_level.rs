@@ -21,8 +21,17 @@ pub fn open<'a>(text: &'a [u8], options: &ReadOptions) -> Result<(Module, Source
     if text.len() > limits::INPUT_BYTES {
         return Err(unsupported(0, "a module's text must be smaller than 4 GiB"));
     }
-    if text.starts_with(b"\xFF\xFE") || text.starts_with(b"\xFE\xFF") {
-        return Err(error_at(0, "the input is UTF-16; save it as UTF-8"));
+    let other_format = match text {
+        [0xff, 0xfe, ..]
+        | [0xfe, 0xff, ..]
+        | [0, 1..=255, 0, 1..=255, ..]
+        | [1..=255, 0, 1..=255, 0, ..] => Some("UTF-16; save it as UTF-8"),
+        [0x7f, b'E', b'L', b'F', ..] => Some("an ELF file, not LLVM IR"),
+        [0x1f, 0x8b, ..] => Some("compressed with gzip; unpack it first"),
+        _ => None,
+    };
+    if let Some(format) = other_format {
+        return Err(error_at(0, format!("the input is {format}")));
     }
     let (items, cut) = split(text);
     let opened = cut.and_then(|()| read_items(text, options, items, false));

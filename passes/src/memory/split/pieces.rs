@@ -108,7 +108,7 @@ fn is_plain(module: &Module, ty: Type) -> bool {
     let scalar = types.scalar_of(ty);
     let is_number = types.is_int(scalar) && types.size(scalar) <= 16 || scalar.is_float();
     let is_dense = types.is_int(ty) || types.bits(ty) == Some(8 * types.store_size(ty));
-    ty == Type::PTR || is_number && is_dense && types.size(ty) <= 32
+    ty == Type::PTR || is_number && is_dense && !types.is_scalable(ty) && types.size(ty) <= 32
 }
 
 fn choose_types(module: &Module, pieces: &mut [Piece], uses: &[Use]) {
