@@ -36,11 +36,9 @@ pub(crate) fn compile_with(
         Form::Bytes(bytes) => files::Contents::Owned(bytes),
         Form::Built(mut program) => {
             adjust(&mut program.module);
-            let unit = Unit {
-                program: *program,
-                unread: None,
-            };
-            return translate(unit, options).map_err(|it| Error::locate(&name, &[], it.0));
+            let result = translate(&mut program, None, options);
+            dispose(program, options);
+            return result.map_err(|it| Error::locate(&name, &[], it.0));
         }
     };
     let (is_code, has_passes) = (options.emit.is_code(), !options.pipeline.is_empty());
@@ -81,10 +79,11 @@ fn read_and_translate(
 ) -> Result<Vec<u8>, Faults> {
     let (mut module, source) = Worker::new(options).on_module("open", || open(bytes, wanted))?;
     adjust(&mut module);
-    let (bodies, unread) = (Bodies::default(), Some(&*source));
-    let program = Program { module, bodies };
-    let result = translate(Unit { program, unread }, options);
+    let bodies = Bodies::default();
+    let mut program = Program { module, bodies };
+    let result = translate(&mut program, Some(&*source), options);
     dispose(source, options);
+    dispose(program, options);
     result
 }
 
@@ -101,8 +100,12 @@ fn open<'a>(
     })
 }
 
-fn translate(mut unit: Unit<'_>, options: &Options) -> Result<Vec<u8>, Faults> {
-    let module = &mut unit.program.module;
+fn translate(
+    program: &mut Program,
+    unread: Option<&dyn BodySource>,
+    options: &Options,
+) -> Result<Vec<u8>, Faults> {
+    let module = &mut program.module;
     target::settle(module, options)?;
     target::add_function_attributes(module, &options.function_attributes);
     target::add_strategies(module, options)?;
@@ -110,36 +113,27 @@ fn translate(mut unit: Unit<'_>, options: &Options) -> Result<Vec<u8>, Faults> {
         requests::check(module)?;
     }
 
-    let run = Run::new(unit, options);
-    let mut worker = Worker::new(options);
-    let (module, output) = match options.emit {
-        Emit::Nothing => (run.through(|_, _, _| Ok(()))?.0, Vec::new()),
+    let run = Run::new(Unit { program, unread }, options);
+    match options.emit {
+        Emit::Nothing => run.through(|_, _, _| Ok(())).map(|_| Vec::new()),
         Emit::Text | Emit::Bitcode => {
-            let (module, bodies) = run.through(|_, _, body| Ok(body))?;
-            let bodies = bodies.into_iter().collect();
-            let program = Program { module, bodies };
-            let output = worker.on_module("write", || match options.emit {
-                Emit::Text => Ok(text::print(&program).into()),
-                _ => Ok(bitcode::write(&program)),
-            })?;
-            dispose(program.bodies, options);
-            (program.module, output)
+            program.bodies = run.through(|_, _, body| Ok(body))?.into_iter().collect();
+            Worker::new(options).on_module("write", || match options.emit {
+                Emit::Text => Ok(text::print(program).into()),
+                _ => Ok(bitcode::write(program)),
+            })
         }
         Emit::Object | Emit::Assembly => {
-            let (module, functions) =
-                run.through(|worker, module, body| generate(worker, module, *body))?;
+            let functions = run.through(|worker, module, body| generate(worker, module, *body))?;
             let functions = functions.into_iter().flatten().collect();
             let write = match options.emit {
                 Emit::Object => sheaf_codegen::elf::write,
                 _ => sheaf_codegen::assembly::print,
             };
-            let write = || Ok(write(&module, functions, &options.code)?);
-            let output = worker.on_module("write", write)?;
-            (module, output)
+            let write = || Ok(write(&program.module, functions, &options.code)?);
+            Worker::new(options).on_module("write", write)
         }
-    };
-    dispose(module, options);
-    Ok(output)
+    }
 }
 
 fn generate(

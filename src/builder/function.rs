@@ -72,15 +72,15 @@ pub(super) struct Draft {
 
 impl<'a> FunctionBuilder<'a> {
     pub(super) fn new(parent: &'a ModuleBuilder, function: Global) -> Self {
-        const TYPICAL_SIZE: usize = 32;
-        let module = &parent.module;
+        const TYPICAL_SIZE: usize = 64;
+        let module = parent.module();
         let signature = module.types.signature(module.globals[function].value_type);
         let mut body = Body::with_capacity(function, &signature.parameters, TYPICAL_SIZE);
         let draft = Draft {
             current: body.append_block(),
             body,
             variables: Vec::new(),
-            places: Vec::with_capacity(TYPICAL_SIZE),
+            places: Vec::with_capacity(2 * TYPICAL_SIZE),
             misuse: None,
         };
         Self {
@@ -93,7 +93,7 @@ impl<'a> FunctionBuilder<'a> {
     fn state(&self) -> State<'_> {
         State {
             parent: self.parent,
-            module: &self.parent.module,
+            module: self.parent.module(),
             owner: self.owner,
             draft: self.draft.borrow_mut(),
         }

@@ -61,7 +61,8 @@ use crate::{Error, Input};
 pub struct ModuleBuilder {
     name: String,
     owner: Owner,
-    module: ir::Module,
+    /// A module is too large to move. The bodies join it at the end.
+    program: Box<Program>,
     bodies: Mutex<Bodies>,
 }
 
@@ -106,7 +107,7 @@ impl ModuleBuilder {
         Self {
             name: name.into(),
             owner: Owner::unique(),
-            module: ir::Module::default(),
+            program: Box::default(),
             bodies: Mutex::default(),
         }
     }
@@ -126,8 +127,8 @@ impl ModuleBuilder {
     ) -> Result<Symbol, Error> {
         let ir::Module {
             names, attributes, ..
-        } = &self.module;
-        let call = signature.lower(&self.module);
+        } = self.module();
+        let call = signature.lower(self.module());
         let call = call.map_err(|reason| self.refusal(name, reason))?;
         let flags = [
             (
@@ -192,8 +193,8 @@ impl ModuleBuilder {
     ) -> Result<(), Error> {
         let refuse = |reason: &str| Error::about(&self.name, "cannot define", reason);
         let global = self.global(function).map_err(refuse)?;
-        let name = || self.module.display_global(global);
-        if self.module.globals[global].as_function().is_none() {
+        let name = || self.module().display_global(global);
+        if self.module().globals[global].as_function().is_none() {
             return Err(refuse(&format!("{} is no function", name())));
         }
         let builder = FunctionBuilder::new(self, global);
@@ -210,10 +211,10 @@ impl ModuleBuilder {
     }
 
     fn variable(&self, bytes: &[u8], is_constant: bool) -> GlobalInfo {
-        let ty = self.module.types.array(ir::Type::I8, bytes.len() as u64);
+        let ty = self.module().types.array(ir::Type::I8, bytes.len() as u64);
         let bytes = bytes.into();
         let variable = VariableInfo {
-            initializer: Some(self.module.intern(Constant::Data { ty, bytes })),
+            initializer: Some(self.module().intern(Constant::Data { ty, bytes })),
             is_constant,
             ..VariableInfo::default()
         };
@@ -227,7 +228,7 @@ impl ModuleBuilder {
         if name.is_empty() || name.contains('\0') {
             return Err(self.refusal(name, "a symbol needs a name without NUL"));
         }
-        let (module, wanted) = (&self.module, essence(&info));
+        let (module, wanted) = (self.module(), essence(&info));
         let global = (module.globals).declare(&module.names, module.names.intern(name), || info);
         if essence(&module.globals[global]) != wanted {
             return Err(self.refusal(name, "it was declared in another way before"));
@@ -241,6 +242,10 @@ impl ModuleBuilder {
         is_ours
             .then_some(symbol.global)
             .ok_or("the symbol belongs to another module")
+    }
+
+    fn module(&self) -> &ir::Module {
+        &self.program.module
     }
 
     fn bodies(&self) -> MutexGuard<'_, Bodies> {
@@ -265,8 +270,9 @@ fn essence(info: &GlobalInfo) -> impl Eq + use<> {
 
 impl From<ModuleBuilder> for Input {
     fn from(builder: ModuleBuilder) -> Self {
-        let (mut module, bodies) = (builder.module, builder.bodies.into_inner());
-        let bodies = bodies.unwrap_or_else(PoisonError::into_inner);
+        let (mut program, defined) = (builder.program, builder.bodies.into_inner());
+        let Program { module, bodies } = &mut *program;
+        *bodies = defined.unwrap_or_else(PoisonError::into_inner);
         module.globals.settle(&module.names);
         for body in bodies.iter() {
             let function = module.globals[body.function()].as_function_mut();
@@ -274,7 +280,7 @@ impl From<ModuleBuilder> for Input {
         }
         Self {
             name: builder.name,
-            form: Form::Built(Box::new(Program { module, bodies })),
+            form: Form::Built(program),
         }
     }
 }

@@ -3,7 +3,8 @@
 
 use sheaf_core::Origin;
 use sheaf_core::ir::{self, Block, Inst, Opcode};
-use sheaf_passes::edit::{SsaBuilder, remove_unreachable};
+use sheaf_passes::edit::{SsaBuilder, reachable_cfg};
+use smallvec::{SmallVec, smallvec};
 
 use super::function::{Checked, Draft, State};
 use super::{FunctionBuilder, Owner, Value};
@@ -20,9 +21,9 @@ pub struct Variable {
 pub(super) struct History {
     ty: ir::Type,
     /// In order, so the first is where it was made.
-    assignments: Vec<(Block, ir::Value)>,
+    assignments: SmallVec<[(Block, ir::Value); 4]>,
     /// The placeholders for its value at the start of blocks.
-    reads: Vec<(Block, Inst)>,
+    reads: SmallVec<[(Block, Inst); 4]>,
     /// Its value in the block that last touched it. No block is entered twice.
     latest: (Block, ir::Value),
 }
@@ -36,8 +37,8 @@ impl FunctionBuilder<'_> {
             let latest = (state.current, state.value(initial)?);
             let history = History {
                 ty: state.type_of(latest.1),
-                assignments: vec![latest],
-                reads: Vec::new(),
+                assignments: smallvec![latest],
+                reads: SmallVec::new(),
                 latest,
             };
             state.variables.push(history);
@@ -100,7 +101,7 @@ impl State<'_> {
         if variables.iter().all(|history| history.reads.is_empty()) {
             return Ok(());
         }
-        let cfg = remove_unreachable(body);
+        let cfg = reachable_cfg(body);
         let (dominators, mut ssa) = (cfg.dominators(), SsaBuilder::new(module, &cfg));
         for history in variables {
             let home = history.assignments[0].0;

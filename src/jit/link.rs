@@ -14,7 +14,7 @@ use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTabl
 use object::{LittleEndian as LE, SectionIndex, SymbolIndex};
 use rustc_hash::FxHashMap;
 
-use super::memory::{PAGE, Pages};
+use super::memory::{PAGE, Pages, Stock};
 use super::thread_local::{self, Template};
 
 type Header = FileHeader64<LE>;
@@ -103,8 +103,12 @@ struct Linker<'a> {
 }
 
 /// Links `object`, taking the addresses of the symbols that it does not define from `resolve`.
-pub(super) fn link(object: &[u8], resolve: &dyn Fn(&str) -> Option<usize>) -> Result<Image> {
-    let mut linker = Linker::load(object)?;
+pub(super) fn link(
+    object: &[u8],
+    stock: &Stock,
+    resolve: &dyn Fn(&str) -> Option<usize>,
+) -> Result<Image> {
+    let mut linker = Linker::load(object, stock)?;
     let mut tables = Vec::new();
     for section in linker.sections.iter() {
         if let Some((relocations, _)) = section.rela(LE, object)? {
@@ -134,7 +138,7 @@ pub(super) fn link(object: &[u8], resolve: &dyn Fn(&str) -> Option<usize>) -> Re
 
 impl<'a> Linker<'a> {
     /// Lays the sections out and copies them into fresh pages.
-    fn load(object: &'a [u8]) -> Result<Self> {
+    fn load(object: &'a [u8], stock: &Stock) -> Result<Self> {
         let sections = Header::parse(object)?.sections(LE, object)?;
         let symbols = sections.symbols(LE, object, elf::SHT_SYMTAB)?;
         let mut loaded = Vec::with_capacity(sections.len());
@@ -175,7 +179,7 @@ impl<'a> Linker<'a> {
         for (start, part) in starts.iter_mut().zip(parts) {
             *start = whole.place(part.size as u64, part.alignment.max(PAGE) as u64)?;
         }
-        let mut pages = Pages::new(whole.size + whole.alignment - PAGE)?;
+        let mut pages = stock.take(whole.size + whole.alignment - PAGE)?;
         let base = pages.addresses().start.next_multiple_of(whole.alignment);
         let starts = starts.map(|start| base + start);
 

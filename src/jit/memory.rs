@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::ptr;
+use std::sync::{Mutex, PoisonError};
 
 pub(super) const PAGE: usize = 4096;
 
@@ -14,9 +15,13 @@ pub(super) struct Pages {
 
 impl Pages {
     pub fn new(len: usize) -> io::Result<Self> {
+        Self::map(len, 0)
+    }
+
+    fn map(len: usize, flags: i32) -> io::Result<Self> {
         let len = len.next_multiple_of(PAGE).max(PAGE);
         let protection = libc::PROT_READ | libc::PROT_WRITE;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | flags;
         // SAFETY: the kernel chooses an address that is not in use.
         let start = unsafe { libc::mmap(ptr::null_mut(), len, protection, flags, -1, 0) };
         check(start != libc::MAP_FAILED)?;
@@ -66,6 +71,33 @@ impl Pages {
         check(moved != libc::MAP_FAILED)?;
         std::mem::forget(copy);
         Ok(())
+    }
+}
+
+/// Pages that were mapped and faulted in together, since for a small module to do either alone
+/// takes a good part of its time.
+#[derive(Default)]
+pub(super) struct Stock(Mutex<Option<Pages>>);
+
+impl Stock {
+    pub fn take(&self, len: usize) -> io::Result<Pages> {
+        const BATCH: usize = 32 * PAGE;
+        let len = len.next_multiple_of(PAGE).max(PAGE);
+        if len > BATCH / 4 {
+            return Pages::new(len);
+        }
+        let mut stock = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut rest = match stock.take().filter(|it| it.len >= len) {
+            Some(rest) => rest,
+            None => Pages::map(BATCH, libc::MAP_POPULATE)?,
+        };
+        if rest.len == len {
+            return Ok(rest);
+        }
+        let start = rest.start;
+        (rest.start, rest.len) = (start + len, rest.len - len);
+        *stock = Some(rest);
+        Ok(Pages { start, len })
     }
 }
 

@@ -11,6 +11,7 @@ use std::sync::Mutex;
 
 use announce::{DebugObject, UnwindTable};
 pub use loaded::Loaded;
+use memory::Stock;
 use sheaf_core::ir::{Linkage, Module, TlsModel, Visibility};
 
 use crate::compile::compile_with;
@@ -34,6 +35,7 @@ type Resolver = dyn Fn(&str) -> Option<*const u8> + Send + Sync;
 pub struct Jit {
     options: Options,
     resolver: Box<Resolver>,
+    stock: Stock,
     writes_perf_map: bool,
     tells_debugger: bool,
 }
@@ -60,6 +62,7 @@ impl Jit {
         Self {
             options,
             resolver: Box::new(|_| None),
+            stock: Stock::default(),
             writes_perf_map: false,
             tells_debugger: false,
         }
@@ -101,7 +104,7 @@ impl Jit {
             let address = (self.resolver)(name).or_else(|| process_symbol(name));
             address.map(<*const u8>::expose_provenance)
         };
-        let image = link::link(&object, &resolve)?;
+        let image = link::link(&object, &self.stock, &resolve)?;
         if self.writes_perf_map {
             let functions = image.symbols.iter().filter(|(_, it)| it.is_function);
             announce::write_perf_map(functions.map(|(name, it)| (&**name, it.addresses.clone())))?;

@@ -19,7 +19,7 @@ use crate::profile::Stopwatch;
 
 /// A program on its way through the stages.
 pub(crate) struct Unit<'a> {
-    pub program: Program,
+    pub program: &'a mut Program,
     /// Where the bodies are, until they have been read into the program.
     pub unread: Option<&'a dyn BodySource>,
 }
@@ -46,7 +46,7 @@ impl<'a> Run<'a> {
     pub fn through<T: Send>(
         mut self,
         finish: impl Fn(&mut Worker, &Module, Box<Body>) -> Result<T, Faults> + Sync,
-    ) -> Result<(Module, Vec<T>), Faults> {
+    ) -> Result<Vec<T>, Faults> {
         self.verify_module()?;
         let steps = self.options.pipeline.steps(self.options.emit);
         let mut rest = &steps[..];
@@ -73,9 +73,9 @@ impl<'a> Run<'a> {
                     continue;
                 }
                 let results = results?;
-                let Program { mut module, .. } = self.unit.program;
+                let module = &mut self.unit.program.module;
                 module.globals.settle(&module.names);
-                return Ok((module, results));
+                return Ok(results);
             };
             if !self.is_verified || independent.iter().any(|it| !matches!(it, Step::Publish)) {
                 let bodies = self.run_each(independent, |_, _, body| Ok(put_aside(body)))?;
@@ -119,7 +119,7 @@ impl<'a> Run<'a> {
         };
         let needs_check = !std::mem::replace(&mut self.is_verified, true);
         let (options, source) = (self.options, self.unit.unread.take());
-        let Program { module, bodies } = &mut self.unit.program;
+        let Program { module, bodies } = &mut *self.unit.program;
         let module = &*module;
         let functions = module.globals.defined_functions();
         let items = functions.map(|it| (it, bodies.take_boxed(it))).collect();
@@ -149,7 +149,7 @@ impl<'a> Run<'a> {
     }
 
     fn run_module_pass(&mut self, pass: &ModulePass) -> Result<(), Faults> {
-        let (options, program) = (self.options, &mut self.unit.program);
+        let (options, program) = (self.options, &mut *self.unit.program);
         let run = || Ok((pass.run)(program, &options.passes)?);
         Worker::new(options).on_module(pass.name, run)?;
         if options.verify_each {
@@ -164,7 +164,7 @@ impl<'a> Run<'a> {
 
     fn run_bottom_up(&mut self, steps: &[Step]) -> Result<(), Faults> {
         let (options, polls) = (self.options, self.summarize_polls());
-        let Program { module, bodies } = &mut self.unit.program;
+        let Program { module, bodies } = &mut *self.unit.program;
         let module = &*module;
         let functions = module.globals.defined_functions();
         let bodies: Vec<_> = functions.filter_map(|it| bodies.take_boxed(it)).collect();
@@ -196,7 +196,7 @@ impl<'a> Run<'a> {
     /// No call leads to a poll function before polls are placed, so a stage copies them up front.
     /// One that is faulty is left out here, and reported when its own turn comes.
     fn summarize_polls(&self) -> Polls {
-        let Program { module, bodies } = &self.unit.program;
+        let Program { module, bodies } = &*self.unit.program;
         let worker = &mut Worker::new(self.options);
         let mut polls = Polls::default();
         for strategy in module.strategies.iter() {
