@@ -3,6 +3,9 @@
 //! Function passes that follow each other run on one function without a barrier. From the first
 //! that reads callees to the end of its list they go bottom-up, and then the function publishes its
 //! summary. A module pass waits for all functions, so each one costs parallelism.
+//!
+//! A pass that has run before may be marked to run again only in a function that has changed: with
+//! `+` if the pass before it changed anything, and with `?` if much has changed since `gvn` began.
 
 /// Precedes all else in `sheaf compile`.
 pub const FIRST: &[&str] = &["resolve-type-tests"];
@@ -13,16 +16,16 @@ pub const QUICK: &[&str] = &["ee-instrument", "coro-split", "inline-marked"];
 /// `default<O2>`, and the start of `sheaf compile`.
 #[rustfmt::skip]
 pub const OPTIMIZE: &[&str] = &[
-    "ee-instrument", "coro-split", "speculate-calls",
+    "ee-instrument", "coro-split",
     // What the front end wrote, so that the inliner sees real arguments and live calls.
     "sroa", "lower-expect", "simplifycfg",
-    "inline", "function-attrs",
+    "speculate-calls", "inline", "function-attrs",
     // What inlining brought together. Callers see the result.
-    "sroa", "gvn", "simplifycfg", "jump-threading", "simplifycfg", "dce",
+    "sroa", "gvn", "simplifycfg", "jump-threading", "+simplifycfg", "dce",
     "globaldce",
     // Only the functions that are left.
-    "loop-rotate", "licm", "indvars", "loop-unroll", "gvn", "jump-threading", "simplifycfg",
-    "loop-idiom", "sroa", "dse", "dce", "switch-to-lookup", "sink", "tailcallelim",
+    "loop-rotate", "licm", "indvars", "loop-unroll", "?gvn", "?jump-threading", "?simplifycfg",
+    "loop-idiom", "?sroa", "dse", "dce", "switch-to-lookup", "sink", "tailcallelim",
 ];
 
 /// In place of `OPTIMIZE` where a program waits for its code: inlining and one round of clean-up.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use sheaf_codegen::Level;
 use sheaf_core::ir::{Body, Module};
-use sheaf_passes::{Context, PASSES, Pass};
+use sheaf_passes::{Context, FunctionPass, PASSES, Pass};
 pub(crate) use stages::{Run, Unit};
 pub(crate) use worker::{Faults, Worker};
 
@@ -33,16 +33,26 @@ type UserPass = dyn Fn(&Context<'_>, &mut Body) -> sheaf_core::Result<()> + Send
 #[derive(Clone)]
 pub(crate) enum Step {
     Pass(Pass),
+    /// A pass that has run before.
+    Again(FunctionPass, Condition),
     User(&'static str, Arc<UserPass>),
     Verify,
     /// Ends a bottom-up stage: callers see the function as it is here.
     Publish,
 }
 
+/// When a pass is worth running again. See [`lists`].
+#[derive(Clone, Copy)]
+pub(crate) enum Condition {
+    AfterAnyEdit,
+    AfterManyEdits,
+}
+
 impl Step {
     fn name(&self) -> &'static str {
         match self {
             Self::Pass(pass) => pass.name(),
+            Self::Again(pass, _) => pass.name,
             Self::User(name, _) => name,
             Self::Verify => "verify",
             Self::Publish => "publish",
@@ -174,8 +184,15 @@ fn find(name: &str) -> Option<Pass> {
 }
 
 fn resolve(list: &[&str]) -> impl Iterator<Item = Step> {
-    let step = |name: &&str| find(name).unwrap_or_else(|| panic!("{name} is not in `PASSES`"));
-    list.iter().map(step).map(Step::Pass)
+    list.iter().map(|entry| {
+        let name = entry.trim_start_matches(['+', '?']);
+        let pass = find(name).unwrap_or_else(|| panic!("{name} is not in `PASSES`"));
+        match (entry.as_bytes()[0], pass) {
+            (b'+', Pass::Function(pass)) => Step::Again(pass, Condition::AfterAnyEdit),
+            (b'?', Pass::Function(pass)) => Step::Again(pass, Condition::AfterManyEdits),
+            _ => Step::Pass(pass),
+        }
+    })
 }
 
 fn unknown_pass(name: &str) -> Error {

@@ -1,5 +1,6 @@
 //! The one place where a pass is run: it is timed, checked, and blamed if it panics.
 
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -9,9 +10,12 @@ use sheaf_core::verify;
 use sheaf_core::{Error, ErrorKind, Origin};
 use sheaf_passes::{Callees, Context, Pass};
 
-use super::Step;
+use super::{Condition, Step};
 use crate::Options;
 use crate::profile::Stopwatch;
+
+/// A function with fewer edits for its size was clean when it came.
+const MAX_INSTS_PER_EDIT: usize = 10;
 
 /// Every fault that a piece of work found.
 #[derive(Default)]
@@ -44,12 +48,26 @@ pub(crate) struct Worker<'a> {
     pub arena: Bump,
 }
 
+thread_local! {
+    /// Those of this thread's earlier workers, so that a small module need not grow its own.
+    static SPARE_ARENAS: RefCell<Vec<Bump>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        const MAX_SPARE_BYTES: usize = 1 << 20;
+        if self.arena.allocated_bytes() <= MAX_SPARE_BYTES {
+            SPARE_ARENAS.with_borrow_mut(|spares| spares.push(std::mem::take(&mut self.arena)));
+        }
+    }
+}
+
 impl<'a> Worker<'a> {
     pub fn new(options: &'a Options) -> Self {
         Self {
             options,
             stopwatch: Stopwatch::new(options.profile.as_deref()),
-            arena: Bump::new(),
+            arena: SPARE_ARENAS.with_borrow_mut(Vec::pop).unwrap_or_default(),
         }
     }
 
@@ -114,7 +132,22 @@ impl<'a> Worker<'a> {
         body: &mut Body,
     ) -> Result<(), Faults> {
         let options = self.options;
+        // Whether much has changed is decided once, for the whole round that it starts.
+        let (mut has_many_edits, mut edits_before) = (None, body.edits);
         for step in steps {
+            let is_edited = std::mem::replace(&mut edits_before, body.edits) != body.edits;
+            let is_due = match step {
+                Step::Again(_, Condition::AfterAnyEdit) => is_edited,
+                Step::Again(_, Condition::AfterManyEdits) => {
+                    *has_many_edits.get_or_insert_with(|| {
+                        body.edits as usize * MAX_INSTS_PER_EDIT >= body.placed_insts().count()
+                    })
+                }
+                _ => true,
+            };
+            if !is_due {
+                continue;
+            }
             let function = body.function();
             let apply = |arena: &Bump, _: &mut Stopwatch| {
                 let context = Context {
@@ -124,7 +157,9 @@ impl<'a> Worker<'a> {
                     arena,
                 };
                 match step {
-                    Step::Pass(Pass::Function(pass)) => pass.apply(&context, body)?,
+                    Step::Pass(Pass::Function(pass)) | Step::Again(pass, _) => {
+                        pass.apply(&context, body)?
+                    }
                     Step::User(_, run) => {
                         run(&context, body)?;
                         body.sweep();

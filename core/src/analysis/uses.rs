@@ -32,11 +32,7 @@ impl Users {
 #[inline]
 fn for_each_use(body: &Body, mut visit: impl FnMut(Inst, Inst)) {
     for user in body.placed_insts() {
-        for used in body
-            .operands(user)
-            .iter()
-            .filter_map(|operand| operand.as_inst())
-        {
+        for used in body.operands(user).iter().filter_map(|it| it.as_inst()) {
             visit(used, user);
         }
         if let Some(base) = body.base(user).and_then(|base| base.as_inst()) {

@@ -202,6 +202,8 @@ pub struct AttributeListData {
     pub result: AttributeSet,
     /// The last of these is not empty.
     pub parameters: Arc<[AttributeSet]>,
+    /// Those of `function`, which passes ask about at every call.
+    function_kinds: u128,
 }
 
 impl AttributeListData {
@@ -229,6 +231,7 @@ impl Default for Attributes {
                 function: AttributeSet::EMPTY,
                 result: AttributeSet::EMPTY,
                 parameters: Arc::default(),
+                function_kinds: 0,
             }])
         });
         Self {
@@ -274,6 +277,7 @@ impl Attributes {
             function,
             result,
             parameters,
+            function_kinds: self.kinds(function),
         })
     }
 
@@ -311,7 +315,7 @@ impl Attributes {
     /// Whether the function attributes of `list` have `kind`.
     #[inline]
     pub fn function_has(&self, list: AttributeList, kind: AttributeKind) -> bool {
-        list != AttributeList::EMPTY && self.has(self[list].function, kind)
+        list != AttributeList::EMPTY && self[list].function_kinds >> kind as u32 & 1 != 0
     }
 
     #[inline]
@@ -366,6 +370,7 @@ impl Attributes {
         }
         self.lists.intern(AttributeListData {
             function,
+            function_kinds: self.kinds(function),
             ..self[list].clone()
         })
     }

@@ -27,7 +27,9 @@ impl MemoryEffects {
     /// Decodes the `memory` attribute: a read and a write bit for the arguments, for inaccessible
     /// memory, and for each further kind of location.
     pub fn from_attribute(encoded: u64) -> Self {
-        let other = (2..32).fold(0, |all, location| all | encoded >> (2 * location) & 3);
+        const READ_BITS: u64 = 0x5555_5555_5555_5550;
+        let [reads, writes] = [READ_BITS, READ_BITS << 1].map(|it| u64::from(encoded & it != 0));
+        let other = reads | writes << 1;
         Self::from_bits_truncate((encoded & 0xf | other << 4) as u8)
     }
 
@@ -51,17 +53,16 @@ impl Module {
     /// The attributes of a call, then those of the function that it names.
     #[inline]
     pub fn call_attributes(&self, body: &Body, call: Inst) -> [AttributeList; 2] {
-        let callee = self.direct_callee(body, call);
-        let declared = callee.map_or(AttributeList::EMPTY, |it| self.function(it).attributes);
+        let callee = body.callee(call).as_global();
+        let callee = callee.and_then(|it| self.globals[it].as_function());
+        let declared = callee.map_or(AttributeList::EMPTY, |it| it.attributes);
         [body.call(call).attributes, declared]
     }
 
     /// Whether a call or its callee has a function attribute.
     pub fn call_has(&self, body: &Body, call: Inst, kind: AttributeKind) -> bool {
-        let lists = self.call_attributes(body, call);
-        lists
-            .into_iter()
-            .any(|list| self.attributes.function_has(list, kind))
+        let [site, callee] = self.call_attributes(body, call);
+        self.attributes.function_has(site, kind) || self.attributes.function_has(callee, kind)
     }
 
     /// The value of a string attribute on a call, or else on its callee.
@@ -69,6 +70,7 @@ impl Module {
         let lists = self.call_attributes(body, call);
         lists
             .into_iter()
+            .filter(|&it| it != AttributeList::EMPTY)
             .find_map(|it| self.attributes.string(self.attributes[it].function, key))
     }
 
@@ -100,11 +102,16 @@ impl Module {
                 MemoryEffects::READS_ARGUMENTS | MemoryEffects::WRITES_ARGUMENTS
             }
             _ => {
-                let [site, callee] = self.call_attributes(body, call).map(|list| {
+                let stated = |list: AttributeList| {
                     let set = self.attributes[list].function;
                     let encoded = self.attributes.int(set, AttributeKind::Memory);
                     encoded.map_or(MemoryEffects::all(), MemoryEffects::from_attribute)
-                });
+                };
+                let [site, callee] = self.call_attributes(body, call);
+                let (site, callee) = (stated(site), stated(callee));
+                if callee.is_all() {
+                    return site;
+                }
                 // A runtime that deoptimizes reads the heap. Other bundles may mean anything.
                 let bundles = body.bundles(call).map(|bundle| match bundle.tag {
                     Name::DEOPT => MemoryEffects::READS,

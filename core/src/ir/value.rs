@@ -92,6 +92,12 @@ impl Value {
         }
     }
 
+    /// The instruction, or else a handle past the end of every column. It takes no branch.
+    #[inline(always)]
+    pub fn as_inst_or_past_all(self) -> Inst {
+        Inst::new((self.0.get() - (INST << PAYLOAD_BITS)) as usize)
+    }
+
     /// Whether this is a constant of any kind, the address of a global included.
     #[inline(always)]
     pub fn is_constant(self) -> bool {

@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 
 use sheaf_core::Result;
 use sheaf_core::ir::{
-    AttributeSet, Body, Builder, Flags, Global, Inst, Intrinsic, Module, Name, Opcode, Type, Value,
+    Body, Builder, Flags, Global, Inst, Intrinsic, Module, Name, Opcode, Type, Value,
 };
 
-use super::{calls_of, deoptimize_for, result_type, return_through};
+use super::{calls_of, deoptimize_for, result_type, return_through, without_result};
 use crate::Context;
 use crate::edit::{expand, weights_node};
 
@@ -78,7 +78,7 @@ fn branch_on_guards(context: &Context<'_>, body: &mut Body, stays_widenable: boo
         }
         turn_into_exit(module, body, guard, deoptimize);
         body.append(failed, guard);
-        return_through(module, body, guard);
+        return_through(module, body, guard, &mut Some(deoptimize));
         passed
     });
 }
@@ -116,11 +116,7 @@ pub(crate) fn call_runtime(module: &Module, body: &mut Body, calls: &[Inst]) {
         let make_type = || module.types.function(Type::VOID, &signature.0, false);
         let details = body.call_mut(call);
         details.function_type = *signature.1.get_or_insert_with(make_type);
-        let old = &module.attributes[details.attributes];
-        if old.result != AttributeSet::EMPTY {
-            details.attributes =
-                (module.attributes).list(old.function, AttributeSet::EMPTY, &old.parameters);
-        }
+        details.attributes = without_result(module, details.attributes);
         body.operands_mut(call)[0] = runtime.into();
         body.set_type(call, Type::VOID);
         body.set_name(call, None);

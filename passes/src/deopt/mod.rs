@@ -3,8 +3,8 @@
 pub(crate) mod lower;
 
 use sheaf_core::ir::{
-    AttributeSet, Block, Body, Builder, Convention, FunctionInfo, Global, GlobalInfo, GlobalKind,
-    Inst, Intrinsic, Module, Opcode, Position, Type,
+    AttributeList, AttributeSet, Block, Body, Builder, Convention, FunctionInfo, Global,
+    GlobalInfo, GlobalKind, Inst, Intrinsic, Module, Opcode, Position, Type,
 };
 
 /// The call of `llvm.experimental.deoptimize` that ends a block, if one does.
@@ -47,6 +47,14 @@ fn deoptimize_for(module: &Module, function: Global, convention: Convention) -> 
     module.globals.declare(&module.names, name, describe)
 }
 
+fn without_result(module: &Module, list: AttributeList) -> AttributeList {
+    let old = &module.attributes[list];
+    match old.result {
+        AttributeSet::EMPTY => list,
+        _ => (module.attributes).list(old.function, AttributeSet::EMPTY, &old.parameters),
+    }
+}
+
 fn result_type(module: &Module, function: Global) -> Type {
     let signature = module.types.signature(module.globals[function].value_type);
     signature.result
@@ -54,20 +62,25 @@ fn result_type(module: &Module, function: Global) -> Type {
 
 /// Ends the block of `call`, a deoptimization that came from another function, with a return of
 /// its result. What the runtime computes is now the result of this function, so the call gets its type.
-pub(crate) fn return_through(module: &Module, body: &mut Body, call: Inst) {
+/// `overload` remembers the intrinsic of that type, from one call in a body to the next.
+pub(crate) fn return_through(
+    module: &Module,
+    body: &mut Body,
+    call: Inst,
+    overload: &mut Option<Global>,
+) {
     let result = result_type(module, body.function());
     if body.ty(call) != result {
         let old = body.callee(call).as_global().expect("an intrinsic");
-        let new = deoptimize_for(module, body.function(), module.function(old).convention);
+        let find = || deoptimize_for(module, body.function(), module.function(old).convention);
+        let new = *overload.get_or_insert_with(find);
         body.operands_mut(call)[0] = new.into();
         body.set_type(call, result);
         body.set_name(call, None);
         body.set_attachments(call, &[]);
         let details = body.call_mut(call);
-        let old = &module.attributes[details.attributes];
         details.function_type = module.globals[new].value_type;
-        details.attributes =
-            (module.attributes).list(old.function, AttributeSet::EMPTY, &old.parameters);
+        details.attributes = without_result(module, details.attributes);
     }
     let block = body.block_at(Position::Before(call));
     let mut builder = Builder::at_end(module, body, block);

@@ -13,21 +13,33 @@ use smallvec::SmallVec;
 /// Removes the blocks that control cannot reach, and the phi entries of edges that are gone.
 /// Returns the graph that is left. A block whose address is taken stays, but is emptied.
 pub fn remove_unreachable(body: &mut Body) -> Arc<Cfg> {
+    tidy(body, true)
+}
+
+/// As [`remove_unreachable`], but quicker, for a body with no stale phis: at the start of a pass.
+pub fn reachable_cfg(body: &mut Body) -> Arc<Cfg> {
+    tidy(body, false)
+}
+
+fn tidy(body: &mut Body, may_be_stale: bool) -> Arc<Cfg> {
     let mut cfg = Cfg::of(body);
-    let dead: Vec<Block> = body.blocks().filter(|&it| !cfg.is_reachable(it)).collect();
-    if !dead.is_empty() {
+    let has_dead = body.blocks().any(|it| !cfg.is_reachable(it));
+    if has_dead {
         let labelled = labelled_blocks(body);
-        for block in dead {
+        for block in Vec::from_iter(body.blocks().filter(|&it| !cfg.is_reachable(it))) {
             if labelled.contains(block) {
                 end_with_unreachable(body, body.first_inst(block).expect("a finished block"));
             } else {
                 body.remove_block(block);
             }
         }
+        // A graph that nobody holds can be pruned in place.
         drop(cfg);
         cfg = Cfg::of(body);
     }
-    drop_stale_entries(body, &cfg);
+    if has_dead || may_be_stale {
+        drop_stale_entries(body, &cfg);
+    }
     cfg
 }
 
@@ -172,7 +184,7 @@ pub fn preheader(body: &Body, cfg: &Cfg, loops: &Loops, it: Loop) -> Option<Bloc
 /// Gives a preheader to each loop that can have one, and returns the graph of the result.
 /// `None`, quickly, if there is no loop.
 pub fn ensure_preheaders(body: &mut Body) -> Option<Arc<Cfg>> {
-    let cfg = remove_unreachable(body);
+    let cfg = reachable_cfg(body);
     if !cfg.has_cycle() {
         return None;
     }

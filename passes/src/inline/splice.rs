@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use sheaf_core::ir::{
     Align, Attribute, AttributeKind, AttributeSet, Block, Body, Builder, BundleView, Call, Flags,
-    Inst, Intrinsic, Module, Name, Opcode, Position, Type, Value,
+    Global, Inst, Intrinsic, Module, Name, Opcode, Position, Type, Value,
 };
 use sheaf_core::store::{Column, Sparse};
 
@@ -53,6 +53,9 @@ struct Shared {
     /// The copy of each of the callee's values and blocks.
     values: Column<Inst, Option<Value>>,
     blocks: Column<Block, Option<Block>>,
+    /// Room to join two deopt states in.
+    state: Vec<Value>,
+    deoptimize: Option<Global>,
     unwinding: Unwinding,
     /// The first instruction of each site's copy, which takes over the site's debug records.
     starts: Sparse<Inst, Option<Inst>>,
@@ -202,11 +205,8 @@ impl<'a> Copier<'a> {
     /// The callee's return freed its dynamic allocas, so now a restore of the stack must.
     fn save_stack(&mut self, open: Block) -> Option<Value> {
         let callee = self.site.callee;
-        let is_dynamic = |(inst, &opcode): (Inst, &Opcode)| {
-            opcode == Opcode::Alloca && callee.is_placed(inst) && !self.is_hoisted(inst)
-        };
         // After a guaranteed tail call the caller returns too.
-        let is_needed = callee.opcode_column().iter().any(is_dynamic)
+        let is_needed = (callee.insts_with(Opcode::Alloca)).any(|it| !self.is_hoisted(it))
             && !self.tail_kinds.contains(Flags::MUSTTAIL);
         is_needed.then(|| {
             self.builder(open)
@@ -243,7 +243,8 @@ impl<'a> Copier<'a> {
                 self.adapt_call(copy);
                 leaves_caller = self.body.flags(copy).contains(Flags::MUSTTAIL);
                 if module.intrinsic(callee, inst) == Some(Intrinsic::Deoptimize) {
-                    return deopt::return_through(module, self.body, copy);
+                    let overload = &mut self.shared.deoptimize;
+                    return deopt::return_through(module, self.body, copy, overload);
                 }
             }
         }
@@ -298,10 +299,13 @@ impl<'a> Copier<'a> {
         let borrows_state = is_frameless && gc::is_safepoint(module, self.body, call);
         if let Some(outer) = self.state.as_ref().filter(|_| has_state || borrows_state) {
             let inner = self.body.bundle(call, Name::DEOPT).unwrap_or_default();
-            let state: SmallVec<[Value; 32]> = outer.iter().chain(inner).copied().collect();
+            let state = &mut self.shared.state;
+            state.clear();
+            state.extend_from_slice(outer);
+            state.extend_from_slice(inner);
             let bundle = BundleView {
                 tag: Name::DEOPT,
-                operands: &state,
+                operands: state,
             };
             self.body.set_bundle(call, bundle);
         }

@@ -40,6 +40,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
         }
     }
     if is_changed {
+        edit::remove_unreachable(body);
         combine::values(context, body);
     }
 }

@@ -54,7 +54,9 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
             sources.sort_unstable();
         }
     }
-    duplicator.finish(module, body);
+    if duplicator.finish(module, body) {
+        body.edits = u32::MAX;
+    }
 }
 
 /// The preheader, how many iterations to peel, and what that costs.

@@ -48,17 +48,21 @@ pub(crate) fn split_offset(module: &Module, body: &Body, address: Value) -> (Val
 /// The pointer that an address is computed from, through offsets and loops that step it.
 pub(crate) fn object_of(body: &Body, address: Value) -> Value {
     let strip = |value| {
-        let steps = std::iter::successors(Some(body.resolve(value)), |&it| {
-            Some(body.resolve(body.operand(body.defined_by(it, Opcode::GetElementPtr)?, 0)))
-        });
-        steps.take(MAX_STEPS).last().expect("the first is there")
+        let mut value = body.resolve(value);
+        for _ in 1..MAX_STEPS {
+            let Some(step) = body.defined_by(value, Opcode::GetElementPtr) else {
+                break;
+            };
+            value = body.resolve(body.operand(step, 0));
+        }
+        value
     };
     let object = strip(address);
     match body
         .defined_by(object, Opcode::Phi)
         .map(|phi| body.operands(phi))
     {
-        Some(&[first, _, second, _]) => match [first, second].map(strip) {
+        Some(&[first, _, second, _]) => match [strip(first), strip(second)] {
             [start, next] | [next, start] if next == object => start,
             _ => object,
         },
@@ -399,7 +403,7 @@ pub(crate) fn escaped_objects(module: &Module, body: &Body) -> BitSet<Inst> {
 
 fn find_escapes(module: &Module, body: &Body) -> Escapes {
     let mut escapes = Escapes::default();
-    for user in body.all_insts() {
+    for user in body.placed_insts() {
         let (opcode, operands) = (body.opcode(user), body.operands(user));
         let is_plain = || body.access(user).ordering <= Ordering::Monotonic;
         let operands = match opcode {

@@ -33,6 +33,11 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
             {
                 overwritten.retain(|it| body.defined_by(it.object, Opcode::Alloca).is_some());
             }
+            // Of calls, only an intrinsic writes a known place.
+            if overwritten.is_empty() && opcode.is_call() && module.intrinsic(body, inst).is_none()
+            {
+                continue;
+            }
             let Some(footprint) = aliases.footprint(body, inst) else {
                 continue;
             };

@@ -5,7 +5,7 @@
 
 use std::cell::OnceCell;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use sheaf_core::analysis::{Cfg, Dominators, Loops};
 use sheaf_core::ir::{
     Block, Body, Inst, Intrinsic, Module, Opcode, OpcodeTraits, Type, Value, is_plain_access,
@@ -79,6 +79,8 @@ pub(crate) struct History<'a> {
     /// The answers of the search in hand, by join and address.
     answers: Vec<((Event, Value, i64), Option<Source>)>,
     budget: u32,
+    /// The load in hand with its address, and its location, which each rule would work out anew.
+    load: Option<((Inst, Value), Location)>,
 }
 
 /// What a search looks for.
@@ -99,16 +101,17 @@ impl<'a> History<'a> {
             cfg,
             dominators: cfg.dominators(),
             aliases: Aliases::new(module),
-            events: Column::default(),
+            events: Vec::with_capacity(2 * cfg.bound()).into(),
             sources: Vec::new(),
             latest: None,
             exits: Column::filled(cfg.bound(), None),
             sure_since: None,
-            seen: FxHashSet::default(),
+            seen: FxHashSet::with_capacity_and_hasher(cfg.bound(), FxBuildHasher),
             writers: OnceCell::new(),
             merges: Column::default(),
             answers: Vec::new(),
             budget: 0,
+            load: None,
         }
     }
 
@@ -128,6 +131,20 @@ impl<'a> History<'a> {
         self.exits[block] = Some(self.latest);
     }
 
+    /// The location of a load, which is remembered for [`Self::accessed`].
+    pub fn note_load(&mut self, body: &Body, load: Inst) -> Location {
+        let location = self.aliases.accessed(body, load);
+        self.load = Some(((load, body.operand(load, 0)), location));
+        location
+    }
+
+    pub fn accessed(&self, body: &Body, load: Inst) -> Location {
+        match self.load {
+            Some((noted, location)) if noted == (load, body.operand(load, 0)) => location,
+            _ => self.aliases.accessed(body, load),
+        }
+    }
+
     pub fn record(&mut self, body: &Body, inst: Inst) {
         const TOUCHES: OpcodeTraits = OpcodeTraits::READS
             .union(OpcodeTraits::WRITES)
@@ -138,7 +155,13 @@ impl<'a> History<'a> {
         self.sure_since = self
             .sure_since
             .filter(|_| self.module.always_continues(body, inst));
-        let Some(footprint) = self.aliases.footprint(body, inst) else {
+        let footprint = match body.opcode(inst) {
+            Opcode::Load if is_plain_access(body, inst) => {
+                Some(Footprint::Reads(self.accessed(body, inst)))
+            }
+            _ => self.aliases.footprint(body, inst),
+        };
+        let Some(footprint) = footprint else {
             return;
         };
         if let Footprint::Reads(location) | Footprint::Writes(location) = footprint {

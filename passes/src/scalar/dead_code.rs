@@ -2,35 +2,39 @@
 //!
 //! Cost: linear.
 
-use sheaf_core::ir::{Body, Inst};
+use sheaf_core::ir::{Body, Inst, Value};
 use sheaf_core::store::Scratch;
 
 use crate::Context;
 
 pub fn run(context: &Context<'_>, body: &mut Body) {
-    let mut is_needed = Scratch::<Inst, bool>::filled_in(context.arena, body.inst_bound(), false);
-    let (mut pending, mut removable) = (Vec::new(), Vec::with_capacity(body.inst_bound()));
-    for root in body.opcode_column().keys() {
-        if !body.is_placed(root) || is_needed[root] {
-            continue;
-        } else if context.module.is_removable(body, root) {
-            removable.push(root);
-            continue;
-        }
-        is_needed[root] = true;
-        pending.push(root);
-        while let Some(inst) = pending.pop() {
-            body.resolve_operands(inst);
-            let base = body.base(inst).map(|base| body.resolve(base));
-            let operands = body.operands(inst).iter().chain(&base);
-            for used in operands.filter_map(|it| it.as_inst()) {
-                if !std::mem::replace(&mut is_needed[used], true) {
-                    pending.push(used);
-                }
-            }
+    let (module, arena, bound) = (context.module, context.arena, body.inst_bound());
+    body.resolve_all_operands();
+    let mut is_needed = Scratch::<Inst, bool>::filled_in(arena, bound, false);
+    // Each row enters once. The spare place lets a row be written before it is known to be new.
+    let queue = arena.alloc_slice_fill_copy(bound + 1, Inst::at(0));
+    let (mut next, mut end) = (0, 0);
+    for root in body.placed_insts() {
+        if !module.is_removable(body, root) {
+            (is_needed[root], queue[end]) = (true, root);
+            end += 1;
         }
     }
-    for inst in removable.into_iter().filter(|&inst| !is_needed[inst]) {
+    while next < end {
+        let inst = queue[next];
+        next += 1;
+        let mut need = |value: Value| {
+            if let Some(used) = value.as_inst() {
+                queue[end] = used;
+                end += usize::from(!std::mem::replace(&mut is_needed[used], true));
+            }
+        };
+        body.operands(inst).iter().copied().for_each(&mut need);
+        if let Some(base) = body.base(inst) {
+            need(body.resolve(base));
+        }
+    }
+    for (inst, _) in is_needed.iter().filter(|(_, is_needed)| !**is_needed) {
         body.remove(inst);
     }
 }

@@ -48,8 +48,8 @@ pub(crate) fn depends_only_on_operands(module: &Module, body: &Body, inst: Inst)
         Opcode::Call => match module.intrinsic(body, inst) {
             Some(Intrinsic::Other) | None => {
                 body.callee(inst).as_interned().is_none()
-                    && module.memory_effects(body, inst).is_empty()
                     && module.is_removable(body, inst)
+                    && module.memory_effects(body, inst).is_empty()
                     && !module.call_has(body, inst, AttributeKind::Convergent)
                     && !module.types.is_pointer(body.ty(inst))
                     && body.ty(inst) != Type::TOKEN

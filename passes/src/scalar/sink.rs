@@ -17,7 +17,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
     if body.next_block(body.entry()).is_none() {
         return;
     }
-    let (module, cfg) = (context.module, edit::remove_unreachable(body));
+    let (module, cfg) = (context.module, edit::reachable_cfg(body));
     let (dominators, loops) = (cfg.dominators(), cfg.loops());
     // For each value, a block above all its uses so far.
     let mut needed =

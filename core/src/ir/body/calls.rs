@@ -145,10 +145,17 @@ impl Body {
             None => shapes.insert(0, (bundle.tag, bundle.operands.len())),
         }
         let (old, pool) = (self.insts.operands[inst].range(), &mut self.operand_pool);
-        let start = pool.len();
-        pool.extend_from_within(old.start..old.start + gap.start);
-        pool.extend_from_slice(bundle.operands);
-        pool.extend_from_within(old.start + gap.end..old.end);
+        let mut start = old.start;
+        // A call that was just made, as by the inliner, has its last bundle changed in place.
+        if old.start + gap.end == pool.len() {
+            pool.truncate(old.start + gap.start);
+            pool.extend_from_slice(bundle.operands);
+        } else {
+            start = pool.len();
+            pool.extend_from_within(old.start..old.start + gap.start);
+            pool.extend_from_slice(bundle.operands);
+            pool.extend_from_within(old.start + gap.end..old.end);
+        }
         self.insts.operands[inst] = Span::new(start..pool.len());
         self.call_mut(inst).bundles = self.bundles.add(shapes.into_iter());
     }

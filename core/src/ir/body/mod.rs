@@ -84,6 +84,9 @@ pub struct Body {
     pub tracks_references: bool,
     /// How deeply the calls that were inlined into it nested.
     pub inlining_depth: u32,
+    /// How many instructions were replaced or copied since value numbering last began. It tells
+    /// whether another round of the optimizer is worth its time.
+    pub edits: u32,
 }
 
 impl Body {
@@ -124,6 +127,7 @@ impl Body {
             labels: Vec::new(),
             tracks_references: false,
             inlining_depth: 0,
+            edits: 0,
         };
         for &ty in parameters {
             body.create(Opcode::Parameter, ty, &[]);
@@ -286,6 +290,7 @@ impl Body {
             detail => detail,
         };
         self.copy_annotations(copy, inst);
+        self.edits = self.edits.saturating_add(1);
         copy
     }
 
@@ -451,6 +456,7 @@ impl Body {
         assert!(value != inst.into(), "a value cannot stand for itself");
         self.remove(inst);
         self.replacements.set(inst, Some(value));
+        self.edits = self.edits.saturating_add(1);
     }
 
     /// What stands for `value` now.
@@ -462,9 +468,15 @@ impl Body {
     #[inline]
     pub fn resolve_operands(&mut self, inst: Inst) {
         if !self.replacements.is_empty() {
-            for operand in &mut self.operand_pool[self.insts.operands[inst].range()] {
-                *operand = follow_and_shorten(&mut self.replacements, *operand);
-            }
+            let operands = &mut self.operand_pool[self.insts.operands[inst].range()];
+            resolve_all(&mut self.replacements, operands);
+        }
+    }
+
+    /// One run through the pool, stale lists and all, is quicker than a loop for each list.
+    pub fn resolve_all_operands(&mut self) {
+        if !self.replacements.is_empty() {
+            resolve_all(&mut self.replacements, &mut self.operand_pool);
         }
     }
 
@@ -480,12 +492,12 @@ impl Body {
             self.bases.set(inst, base.map(|base| self.resolve(base)));
         }
 
+        self.resolve_all_operands();
+
         let mut mint = std::mem::take(&mut self.insts.mint);
         mint.retain(|inst| {
             let is_live = self.is_live(inst);
-            if is_live {
-                self.resolve_operands(inst);
-            } else {
+            if !is_live {
                 self.insts.opcodes[inst] = Opcode::Placeholder;
                 self.insts.types[inst] = Type::VOID;
                 self.insts.operands[inst].len = 0;
@@ -523,8 +535,16 @@ fn follow(replacements: &Sparse<Inst, Option<Value>>, mut value: Value) -> Value
     value
 }
 
-/// Points each step of the way at its end, so that long chains are walked once.
 #[inline]
+fn resolve_all(replacements: &mut Sparse<Inst, Option<Value>>, values: &mut [Value]) {
+    for value in values {
+        if replacements.get(value.as_inst_or_past_all()).is_some() {
+            *value = follow_and_shorten(replacements, *value);
+        }
+    }
+}
+
+/// Points each step of the way at its end, so that long chains are walked once.
 fn follow_and_shorten(replacements: &mut Sparse<Inst, Option<Value>>, mut value: Value) -> Value {
     let end = follow(replacements, value);
     while value != end {

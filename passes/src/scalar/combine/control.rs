@@ -121,11 +121,10 @@ impl Combiner<'_> {
                 }
             }
         }
-        let live = predecessors
-            .iter()
-            .copied()
-            .filter(|&it| self.is_live_edge(it, block));
-        let live: SmallVec<[Block; 4]> = live.collect();
+        let mut live = SmallVec::<[Block; 4]>::from_slice(predecessors);
+        if self.edges.is_changed {
+            live.retain(|from| self.is_live_edge(*from, block));
+        }
         if let Some(history) = &mut self.history {
             history.enter(block, &live);
         }

@@ -6,7 +6,7 @@ use sheaf_core::ir::{
     AttributeKind, Block, Body, Flags, Inst, Intrinsic, Opcode, OpcodeTraits, Predicate, Type,
     Value,
 };
-use sheaf_core::store::{Column, Handle};
+use sheaf_core::store::{BitSet, Column, Handle};
 
 use super::Combiner;
 use crate::scalar::known::{Known, low_mask};
@@ -49,6 +49,8 @@ pub(super) struct Facts {
     /// Where each value's entry is in `known`. Most rows have none, so this keeps the table small.
     places: Column<Inst, u32>,
     known: Vec<Known>,
+    /// The values that are known to be one constant, which every operand is checked against.
+    constants: BitSet<Inst>,
     orders: FxHashMap<(Value, Value), Orders>,
     undo: Vec<Undo>,
     /// The blocks above the one in hand, each with the length of `undo` when it was entered.
@@ -57,9 +59,12 @@ pub(super) struct Facts {
 
 impl Facts {
     pub(super) fn new(body: &Body) -> Self {
+        let mut known = Vec::with_capacity(body.inst_bound() / 2 + 1);
+        known.push(Known::any(1));
         Self {
             places: Column::filled(body.inst_bound(), 0),
-            known: vec![Known::any(1)],
+            known,
+            constants: BitSet::with_capacity(body.inst_bound()),
             orders: FxHashMap::default(),
             undo: Vec::new(),
             scopes: Vec::new(),
@@ -75,6 +80,10 @@ impl Facts {
     fn set(&mut self, inst: Inst, known: Known) {
         if inst.index() >= self.places.len() {
             self.places.resize(2 * inst.index() + 1, 0);
+        }
+        match known.constant() {
+            Some(_) => _ = self.constants.insert(inst),
+            None => self.constants.remove(inst),
         }
         match self.places[inst] {
             0 => {
@@ -116,6 +125,7 @@ fn oriented(predicate: Predicate, left: Value, right: Value) -> ((Value, Value),
 
 impl Combiner<'_> {
     /// `None` unless the value is a pointer or an integer of up to 64 bits.
+    #[inline]
     pub(super) fn known(&self, value: Value) -> Option<Known> {
         let Some(inst) = value.as_inst() else {
             return Known::of_constant(self.module, value);
@@ -134,7 +144,8 @@ impl Combiner<'_> {
     }
 
     pub(super) fn substitute_constants(&mut self, inst: Inst) {
-        if self.facts.undo.is_empty() {
+        let is_constant = |it: &Value| self.facts.constants.contains(it.as_inst_or_past_all());
+        if self.facts.undo.is_empty() || !self.body.operands(inst).iter().any(is_constant) {
             return;
         }
         for index in 0..self.body.operands(inst).len() {
@@ -174,7 +185,9 @@ impl Combiner<'_> {
         if known.constant().is_some() && self.module.is_removable(self.body, inst) {
             return self.as_constant(ty, &known);
         }
-        self.facts.set(inst, known);
+        if known != Known::any(bits) || self.facts.get(inst).is_some() {
+            self.facts.set(inst, known);
+        }
         None
     }
 
@@ -377,15 +390,24 @@ impl Combiner<'_> {
         depth: u32,
     ) {
         let (pair, orders) = oriented(predicate, left, right);
-        // Bounds hold all else that a comparison with a constant tells.
-        if !right.is_constant() || predicate == Predicate::Ne {
+        let known = self.known(left).zip(self.known(right));
+        // Bounds hold all that a comparison with a constant tells, unless it leaves a hole in them.
+        let is_at_end = |(first, second): (Known, Known)| {
+            !left.is_constant()
+                && second.constant().is_some()
+                && first.umin == second.umin
+                && first.umin < first.umax
+        };
+        if !right.is_constant() || predicate == Predicate::Ne && !known.is_some_and(is_at_end) {
             let entry = self.facts.orders.entry(pair).or_insert(ANY_ORDER);
             self.facts.undo.push(Undo::Orders(pair, *entry));
             *entry &= orders;
         }
-        if let (Some(first), Some(second)) = (self.known(left), self.known(right)) {
+        if let Some((first, second)) = known {
             self.narrow(left, first.satisfying(predicate, &second), depth);
-            self.narrow(right, second.satisfying(predicate.swapped(), &first), depth);
+            if !right.is_constant() {
+                self.narrow(right, second.satisfying(predicate.swapped(), &first), depth);
+            }
         }
     }
 

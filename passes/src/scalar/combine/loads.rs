@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::Combiner;
 use crate::fold;
-use crate::memory::{Bulk, Location, Source, object_of, split_offset};
+use crate::memory::{Bulk, History, Location, Source, split_offset};
 
 /// The back end moves this many bytes in line, even if they may overlap.
 const MAX_INLINE_MOVE: u64 = 64;
@@ -28,7 +28,7 @@ impl Combiner<'_> {
             return Some(value);
         }
         let history = self.history.as_mut()?;
-        let location = history.aliases.accessed(self.body, load);
+        let location = history.note_load(self.body, load);
         let source = history.source_of_load(self.body, load, location)?;
         self.materialize(load, &location, source)
     }
@@ -40,14 +40,10 @@ impl Combiner<'_> {
     }
 
     pub(super) fn is_invariant_load(&self, load: Inst) -> bool {
-        let is_read_only =
-            |it: &crate::memory::History<'_>| it.aliases.accessed(self.body, load).is_read_only();
+        let is_read_only = |it: &History<'_>| it.accessed(self.body, load).is_read_only();
         is_plain_access(self.body, load)
             && (self.body.attachment(load, Name::INVARIANT_LOAD).is_some()
-                || !object_of(self.body, self.body.operand(load, 0))
-                    .as_inst()
-                    .is_some_and(|it| self.body.is_placed(it))
-                    && self.history.as_ref().is_some_and(is_read_only))
+                || self.history.as_ref().is_some_and(is_read_only))
     }
 
     /// A load from one of two stack objects loads both, so that they can become values. This is

@@ -51,13 +51,18 @@ pub fn values_and_memory(context: &Context<'_>, body: &mut Body) {
 
 fn run(context: &Context<'_>, body: &mut Body, follows_memory: bool) {
     let module = context.module;
-    let cfg = edit::remove_unreachable(body);
+    body.edits = 0;
+    let cfg = edit::reachable_cfg(body);
     let dominators = cfg.dominators();
+    // Rewrites add rows.
+    let mut uses = Vec::with_capacity(2 * body.inst_bound());
+    uses.extend_from_slice(use_counts(body, context.arena).values());
+    let uses = uses.into();
     let mut combiner = Combiner {
         module,
         cfg: &cfg,
         dominators,
-        uses: use_counts(body, context.arena).values().to_vec().into(),
+        uses,
         facts: Facts::new(body),
         numbering: Numbering::new(body),
         edges: Edges::new(&cfg),
@@ -178,7 +183,10 @@ impl Combiner<'_> {
 
     /// The last steps for an instruction that no rule replaces.
     fn settle(&mut self, inst: Inst) -> Option<Value> {
-        let same = self.infer(inst).or_else(|| self.number(inst));
+        let same = match self.body.ty(inst) {
+            Type::VOID => None,
+            _ => self.infer(inst).or_else(|| self.number(inst)),
+        };
         if let (None, Some(history)) = (same, &mut self.history) {
             history.record(self.body, inst);
         }
@@ -218,7 +226,8 @@ impl Combiner<'_> {
 
     fn adjust_uses(&mut self, inst: Inst, change: i32) -> u32 {
         if self.uses.get(inst).is_none() {
-            self.uses.resize(self.body.inst_bound(), 0);
+            self.uses
+                .resize(self.body.inst_bound().next_multiple_of(32), 0);
         }
         self.uses[inst] = self.uses[inst].saturating_add_signed(change);
         self.uses[inst]

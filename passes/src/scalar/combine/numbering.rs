@@ -17,7 +17,7 @@ pub(super) struct Numbering(FxHashMap<u64, Inst>);
 impl Numbering {
     pub(super) fn new(body: &Body) -> Self {
         Self(FxHashMap::with_capacity_and_hasher(
-            body.inst_bound() / 4,
+            body.inst_bound() / 2,
             FxBuildHasher,
         ))
     }
@@ -34,12 +34,8 @@ impl Combiner<'_> {
         if !is_repeatable {
             return None;
         }
-        let entry = self
-            .numbering
-            .0
-            .entry(hash(self.body, inst))
-            .or_insert(inst);
-        let earlier = std::mem::replace(entry, inst);
+        let key = hash(self.body, inst);
+        let earlier = self.numbering.0.insert(key, inst)?;
         let home = self.body.block_of(earlier)?;
         let is_available = match opcode {
             Opcode::Phi => home == self.block,
@@ -57,7 +53,7 @@ impl Combiner<'_> {
             return None;
         }
         self.body.flags_mut(earlier).remove(excess);
-        *entry = earlier;
+        self.numbering.0.insert(key, earlier);
         Some(earlier.into())
     }
 }
@@ -75,9 +71,10 @@ fn hash(body: &Body, inst: Inst) -> u64 {
     };
     let operands = match *operands {
         [left, right] if is_symmetric(opcode) => {
-            let [left, right] = [left, right].map(|it| FxBuildHasher.hash_one(it));
+            let (left, right) = (FxBuildHasher.hash_one(left), FxBuildHasher.hash_one(right));
             FxBuildHasher.hash_one((left.min(right), left.max(right)))
         }
+        [left, right] => FxBuildHasher.hash_one((left, right)),
         _ => FxBuildHasher.hash_one(operands),
     };
     FxBuildHasher.hash_one((opcode, body.ty(inst), detail, operands))

@@ -31,7 +31,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
     if body.next_block(body.entry()).is_none() {
         return;
     }
-    let cfg = edit::remove_unreachable(body);
+    let cfg = edit::reachable_cfg(body);
     let mut threader = Threader {
         module: context.module,
         cfg: &cfg,

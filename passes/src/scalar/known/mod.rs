@@ -282,10 +282,18 @@ impl Known {
 
     fn arithmetic(&self, opcode: Opcode, flags: Flags, other: &Self) -> (Self, Flags) {
         let mut result = Self::any(self.bits);
+        // The commonest case: a sum that may wrap, with a term of which nothing is known.
+        if matches!(opcode, Opcode::Add | Opcode::Sub)
+            && !flags.intersects(Flags::NUW | Flags::NSW)
+            && *self == result
+            && other.umax > 0
+        {
+            return (result, Flags::empty());
+        }
         let views = |it: &Self| {
             [
-                [it.umin, it.umax].map(i128::from),
-                [it.smin, it.smax].map(i128::from),
+                [i128::from(it.umin), it.umax.into()],
+                [it.smin.into(), it.smax.into()],
             ]
         };
         let mut right = views(other);
@@ -311,9 +319,12 @@ impl Known {
             let (low, high) = match opcode {
                 Opcode::Add => (a + c, b + d),
                 Opcode::Sub => (a - d, b - c),
+                _ if flag == Flags::NUW => {
+                    let product = |x, y| (x as u128 * y as u128).min(i128::MAX as u128) as i128;
+                    (product(a, c), product(b, d))
+                }
                 _ => {
-                    let corners = [(a, c), (a, d), (b, c), (b, d)];
-                    let [p, q, r, s] = corners.map(|(x, y)| x.saturating_mul(y));
+                    let (p, q, r, s) = (a * c, a * d, b * c, b * d);
                     (p.min(q).min(r.min(s)), p.max(q).max(r.max(s)))
                 }
             };

@@ -2,6 +2,7 @@
 
 use sheaf_core::ir::{
     Attribute, AttributeKind, AttributeSet, Body, Inst, Module, Name, Opcode, Type, Value,
+    ValueKind,
 };
 use sheaf_core::store::Handle;
 
@@ -27,6 +28,13 @@ impl Known {
 
     #[inline]
     pub fn of_constant(module: &Module, value: Value) -> Option<Self> {
+        match value.kind() {
+            ValueKind::SmallInt(ty, number) => Some(Self::exactly(ty.machine_int_bits()?, number)),
+            _ => Self::of_other_constant(module, value),
+        }
+    }
+
+    fn of_other_constant(module: &Module, value: Value) -> Option<Self> {
         let bits = Self::width(module, module.constant_type(value))?;
         if let Some(number) = module.as_int(value) {
             return Some(Self::exactly(bits, number));
