@@ -188,12 +188,15 @@ impl Features {
 
     /// Applies a list such as `+avx2,-bmi`. Extensions that Sheaf never uses are skipped.
     pub fn adjusted(mut self, list: &str) -> Self {
-        for item in list.split(',') {
-            let name = item.trim_start_matches(['+', '-']);
-            let Some(&(_, feature, _)) = FEATURES.iter().find(|row| row.0 == name) else {
+        for item in list.as_bytes().split(|&byte| byte == b',') {
+            let name = match item {
+                [b'+' | b'-', name @ ..] | name => name,
+            };
+            let Some(&(_, feature, _)) = FEATURES.iter().find(|row| row.0.as_bytes() == name)
+            else {
                 continue;
             };
-            self = match item.starts_with('-') {
+            self = match item.starts_with(b"-") {
                 true => (self - feature).without_unsupported(),
                 false => (self | feature).with_implied(),
             };

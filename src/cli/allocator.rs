@@ -6,11 +6,15 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 
+use libmimalloc_sys::{mi_malloc, mi_zalloc};
 use mimalloc::MiMalloc;
 
 use super::Status;
 
 pub struct Allocator;
+
+/// Every block is aligned to this, so the quicker calls that take no alignment will do.
+const WORD: usize = size_of::<usize>();
 
 #[inline(always)]
 fn rounded(size: usize) -> usize {
@@ -29,12 +33,18 @@ fn padded(layout: Layout) -> Layout {
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        granted(unsafe { MiMalloc.alloc(padded(layout)) })
+        granted(match layout.align() <= WORD {
+            true => unsafe { mi_malloc(rounded(layout.size())).cast() },
+            false => unsafe { MiMalloc.alloc(padded(layout)) },
+        })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        granted(unsafe { MiMalloc.alloc_zeroed(padded(layout)) })
+        granted(match layout.align() <= WORD {
+            true => unsafe { mi_zalloc(rounded(layout.size())).cast() },
+            false => unsafe { MiMalloc.alloc_zeroed(padded(layout)) },
+        })
     }
 
     #[inline]

@@ -96,11 +96,11 @@ impl SessionFlags {
             }
         };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(count);
-        let started = pool
-            .stack_size(STACK_BYTES)
-            .use_current_thread()
-            .build_global();
-        started.map_err(|error| Error::new(format_args!("cannot start threads: {error}")))?;
+        let started = pool.stack_size(STACK_BYTES).use_current_thread().build();
+        // Unlike the global pool, this one does not wait for its threads. It lasts to the end.
+        std::mem::forget(
+            started.map_err(|error| Error::new(format_args!("cannot start threads: {error}")))?,
+        );
         Ok(slots)
     }
 }

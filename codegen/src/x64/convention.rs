@@ -177,17 +177,21 @@ impl Assigner {
 }
 
 /// The register for each part of a result. `None` is the x87 stack.
+#[inline]
 pub fn result_registers(
     parts: &[Type],
     bank: impl Fn(Type) -> Bank,
 ) -> SmallVec<[Option<Register>; 4]> {
     let (mut general, mut vector) = ([RAX, RDX, RCX].into_iter(), (0..4).map(xmm));
-    let registers = parts.iter().map(|&ty| match bank(ty) {
-        _ if ty == Type::FP80 => None,
-        Bank::General => general.next(),
-        Bank::Vector => vector.next(),
-    });
-    registers.collect()
+    let mut registers = SmallVec::new();
+    for &ty in parts {
+        registers.push(match bank(ty) {
+            _ if ty == Type::FP80 => None,
+            Bank::General => general.next(),
+            Bank::Vector => vector.next(),
+        });
+    }
+    registers
 }
 
 /// The registers that may hold results.

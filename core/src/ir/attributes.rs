@@ -189,7 +189,7 @@ impl Attribute {
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-struct SetData {
+pub(super) struct SetData {
     /// One bit for each kind that is present.
     kinds: u128,
     attributes: Arc<[Attribute]>,
@@ -218,8 +218,8 @@ impl AttributeListData {
 
 /// The attribute sets and lists of a module.
 pub struct Attributes {
-    sets: Interner<AttributeSet, SetData>,
-    lists: Interner<AttributeList, AttributeListData>,
+    pub(super) sets: Interner<AttributeSet, SetData>,
+    pub(super) lists: Interner<AttributeList, AttributeListData>,
 }
 
 impl Default for Attributes {

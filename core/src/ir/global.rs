@@ -333,6 +333,8 @@ pub struct Globals {
     /// The settled globals that were not removed, in source order.
     order: Vec<Global>,
     by_name: DashMap<Name, Global, FxBuildHasher>,
+    /// Whether any was ever amended. Asking each global would touch one more cache line.
+    is_amended: AtomicBool,
     intrinsics: Intrinsics,
 }
 
@@ -397,6 +399,7 @@ impl Default for Globals {
             late: boxcar::Vec::new(),
             order: Vec::new(),
             by_name: shared_map(),
+            is_amended: false.into(),
             intrinsics: Intrinsics::default(),
         }
     }
@@ -444,6 +447,7 @@ impl Globals {
     /// takes on an inlined callee's personality. Other workers may see either version until it is
     /// finished, so nothing that they ask of a callee may change.
     pub fn amend(&self, function: Global, change: impl FnOnce(&mut FunctionInfo)) {
+        self.is_amended.store(true, Relaxed);
         let latest = self.settled[function.index()].latest();
         let mut info = latest.info.clone();
         change(info.as_function_mut().expect("a function"));
@@ -525,7 +529,8 @@ impl Index<Global> for Globals {
     #[inline]
     fn index(&self, global: Global) -> &GlobalInfo {
         match self.settled.get(global.index()) {
-            Some(settled) => &settled.latest().info,
+            Some(settled) if self.is_amended.load(Relaxed) => &settled.latest().info,
+            Some(settled) => &settled.info,
             None => &self.late[global.index() - self.settled.len()],
         }
     }

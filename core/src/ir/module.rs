@@ -58,6 +58,14 @@ impl Default for Module {
 }
 
 impl Module {
+    /// A reader calls this once it has read the top level.
+    pub(crate) fn settle_tables(&mut self) {
+        self.types.0.settle();
+        self.constants.settle();
+        self.attributes.sets.settle();
+        self.attributes.lists.settle();
+    }
+
     /// Makes room for the names and constants that come with `count` globals.
     pub(crate) fn expect_globals(&mut self, count: usize) {
         self.names.0.reserve(count);

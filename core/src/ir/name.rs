@@ -89,7 +89,9 @@ impl Names {
 
     /// The name for a message, or to parse as a number or keyword.
     pub fn text(&self, name: Name) -> std::borrow::Cow<'_, str> {
-        String::from_utf8_lossy(&self[name])
+        // The strict check is several times quicker.
+        let lossy = |_| String::from_utf8_lossy(&self[name]);
+        str::from_utf8(&self[name]).map_or_else(lossy, Into::into)
     }
 }
 

@@ -185,7 +185,7 @@ impl Type {
 
 /// A type with what was derived from it when it was interned.
 #[derive(Clone)]
-struct Entry {
+pub(super) struct Entry {
     data: TypeData,
     layout: Option<Layout>,
     field_offsets: Option<Arc<[u64]>>,
@@ -225,7 +225,7 @@ impl PartialEq for Entry {
 impl Eq for Entry {}
 
 /// The types of a module.
-pub struct Types(Interner<Type, Entry>);
+pub struct Types(pub(super) Interner<Type, Entry>);
 
 impl Default for Types {
     fn default() -> Self {

@@ -2,7 +2,7 @@
 //!
 //! Handles depend on which thread came first, so nothing may be ordered or printed by them.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::hash::Hash;
 use std::ops::Index;
 use std::sync::OnceLock;
@@ -43,11 +43,12 @@ impl<K: Handle, V: Hash + Eq + Clone> FromIterator<V> for Preset<K, V> {
 }
 
 /// An append-only table of distinct values. Reading by handle takes no lock.
-pub struct Interner<K: 'static, V: 'static> {
+pub struct Interner<K: 'static, V: Clone + 'static> {
     preset_handles: &'static FxHashMap<V, K>,
-    preset_values: &'static [V],
+    /// The values of the preset, and any that [`Interner::settle`] has added.
+    settled: Cow<'static, [V]>,
     handles: OnceLock<DashMap<V, K, FxBuildHasher>>,
-    /// Their handles continue those of the preset.
+    /// Their handles continue those of `settled`.
     values: boxcar::Vec<V>,
 }
 
@@ -55,7 +56,7 @@ impl<K: Handle, V: Hash + Eq + Clone> Interner<K, V> {
     pub fn new(preset: &'static Preset<K, V>) -> Self {
         Self {
             preset_handles: &preset.handles,
-            preset_values: &preset.values,
+            settled: Cow::Borrowed(&preset.values),
             handles: OnceLock::new(),
             values: boxcar::Vec::new(),
         }
@@ -93,18 +94,32 @@ impl<K: Handle, V: Hash + Eq + Clone> Interner<K, V> {
     /// For a value that `find` did not find.
     pub(crate) fn insert(&self, value: V) -> K {
         let entry = self.handles.get_or_init(shared_map).entry(value.clone());
-        *entry.or_insert_with(|| K::new(self.preset_values.len() + self.values.push(value)))
+        *entry.or_insert_with(|| K::new(self.settled.len() + self.values.push(value)))
     }
 }
 
-impl<K: Handle, V> Index<K> for Interner<K, V> {
+impl<K: Handle, V: Clone> Index<K> for Interner<K, V> {
     type Output = V;
 
     #[inline]
     fn index(&self, key: K) -> &V {
-        match key.index().checked_sub(self.preset_values.len()) {
-            Some(index) => &self.values[index],
-            None => &self.preset_values[key.index()],
+        let late = || self.late(key.index());
+        self.settled.get(key.index()).unwrap_or_else(late)
+    }
+}
+
+impl<K, V: Clone> Interner<K, V> {
+    /// Moves the values so far to where they are quickest to read, if there are enough to matter.
+    pub fn settle(&mut self) {
+        if self.values.count() >= 32 {
+            self.settled
+                .to_mut()
+                .extend(std::mem::take(&mut self.values));
         }
+    }
+
+    #[inline(never)]
+    fn late(&self, index: usize) -> &V {
+        &self.values[index - self.settled.len()]
     }
 }

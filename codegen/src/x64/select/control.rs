@@ -155,6 +155,10 @@ impl Selector<'_> {
             return self.jump(edge);
         }
         let mut edges = [self.weighed_edge_to(taken), self.weighed_edge_to(otherwise)];
+        if !self.optimizes() && !self.options.implicit_null_checks {
+            let condition = self.condition(test);
+            return self.branch(condition, edges[0], edges[1]);
+        }
         let weights = self.module.branch_weights(self.body, branch);
         for (edge, weight) in edges.iter_mut().zip(weights.into_iter().flatten()) {
             edge.weight = Some(weight as f32 + COLD_WEIGHT);

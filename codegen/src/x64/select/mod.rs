@@ -320,7 +320,7 @@ impl<'a> Selector<'a> {
     pub fn part_types(&self, ty: Type) -> SmallVec<[Type; 4]> {
         match ty {
             Type::VOID | Type::TOKEN | Type::METADATA => SmallVec::new(),
-            _ if ty.is_common_scalar() => SmallVec::from_elem(ty, 1),
+            _ if ty.is_common_scalar() => SmallVec::from_buf_and_len([ty; 4], 1),
             _ => match &self.module.types[ty] {
                 TypeData::Struct { fields, .. } => SmallVec::from_slice(fields),
                 TypeData::Array { element, len } => SmallVec::from_elem(*element, *len as usize),

@@ -56,6 +56,7 @@ pub fn open<'a>(bytes: &'a [u8], options: &ReadOptions) -> Result<(Module, Sourc
         .read_module(&mut module, outline.module, outline.strings)
         .map_err(|error| explain(error, &subject))?;
     source.upgrades = upgrade::module(&mut module);
+    module.settle_tables();
     Ok((module, source))
 }
 

@@ -105,6 +105,7 @@ fn read_items<'a>(
     }
     source.read_named_metadata(&mut module, &items.named_metadata)?;
     source.upgrades = upgrade::module(&mut module);
+    module.settle_tables();
     Ok((module, source))
 }
 
