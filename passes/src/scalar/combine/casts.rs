@@ -161,4 +161,30 @@ impl Combiner<'_> {
             false => self.set_operand(inst, 0, rest),
         }
     }
+
+    /// Putting one value into each lane in turn, as `_mm_set1_epi8` does, is a broadcast.
+    pub(super) fn insert_element(&mut self, inst: Inst) -> Option<Value> {
+        const MAX_LANES: u32 = 64;
+        let (module, ty) = (self.module, self.body.ty(inst));
+        let lanes = module.types.as_vector(ty).map(|it| it.1);
+        let lanes = lanes.filter(|it| (2..=MAX_LANES).contains(it))?;
+        let (mut first, element) = (Value::from(inst), self.body.operand(inst, 1));
+        for lane in (0..lanes).rev() {
+            let [rest, inserted, at] = self.parts(first, Opcode::InsertElement)?;
+            if inserted != element || module.as_unsigned(at) != Some(lane.into()) {
+                return None;
+            } else if lane > 0 {
+                first = rest;
+            }
+        }
+        let mask = module.zero(module.types.vector(Type::I32, lanes));
+        let operands = [first, module.poison(ty), mask];
+        Some(self.build(
+            Opcode::ShuffleVector,
+            ty,
+            &operands,
+            Detail::None,
+            Flags::empty(),
+        ))
+    }
 }

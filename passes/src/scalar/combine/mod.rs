@@ -169,6 +169,7 @@ impl Combiner<'_> {
             Opcode::Switch => return self.switch(inst),
             Opcode::Call => return self.call(inst),
             Opcode::InsertValue => return self.insert_value(inst),
+            Opcode::InsertElement => return self.insert_element(inst),
             Opcode::ExtractElement => return self.extract_element(inst),
             Opcode::Freeze => return self.freeze(inst),
             Opcode::ExtractValue => self.extract_value(inst),
