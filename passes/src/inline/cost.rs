@@ -12,6 +12,7 @@ use sheaf_core::ir::{
 use sheaf_core::store::Handle;
 
 use super::callee::{Holds, Inlinable};
+use super::legality::differ_in_features;
 use crate::{Context, deopt};
 
 const INSTRUCTION: i32 = 5;
@@ -29,11 +30,17 @@ const ONLY_USE_THRESHOLD: i32 = 4000;
 const SIZE_THRESHOLD: i32 = 50;
 /// More than this could overflow the stack of a caller that recurses, or seldom makes the call.
 const MAX_FRAME_BYTES: u64 = 1024;
+/// What it is worth to bring a call into a function whose target features let it be inlined.
+const FREED_CALL: i32 = 100;
+/// The room that such a call's vectors take in the frame until then.
+const FREED_CALL_BYTES: u64 = 128;
 
 /// The price of a function's body.
 #[derive(Debug)]
 pub(super) struct Cost {
     total: i32,
+    /// How many calls are of small functions with other target features, such as Rust's intrinsics.
+    stranded_calls: i32,
     parameters: Box<[Savings]>,
 }
 
@@ -64,6 +71,7 @@ pub(super) fn measure(context: &Context<'_>, body: &Body) -> Option<Cost> {
     let limit = limit.saturating_add(2 * call_price(body.parameters().len()));
     let mut cost = Cost {
         total: 0,
+        stranded_calls: 0,
         parameters: vec![Savings::default(); body.parameters().len()].into(),
     };
     for block in body.blocks() {
@@ -74,12 +82,23 @@ pub(super) fn measure(context: &Context<'_>, body: &Body) -> Option<Cost> {
         for inst in body.insts(block) {
             cost.total += price(module, body, inst) / discount;
             cost.note_savings(body, inst);
-            if cost.total > limit {
+            cost.stranded_calls += i32::from(discount == 1 && is_stranded(context, body, inst));
+            if cost.total > limit.saturating_add(cost.freed_worth()) {
                 return None;
             }
         }
     }
     Some(cost)
+}
+
+fn is_stranded(context: &Context<'_>, body: &Body, inst: Inst) -> bool {
+    let callee = (body.opcode(inst) == Opcode::Call).then(|| body.callee(inst).as_global());
+    callee.flatten().is_some_and(|callee| {
+        context.module.globals[callee].linkage.is_local()
+            && context.module.globals[callee].as_function().is_some()
+            && differ_in_features(context.module, body.function(), callee)
+            && (context.callees.summary(callee)).is_some_and(|it| it.inlinable().is_some())
+    })
 }
 
 /// Recursion is taken to be a loop, whose copies together must fit the threshold for one.
@@ -122,6 +141,14 @@ fn call_price(arguments: usize) -> i32 {
 }
 
 impl Cost {
+    pub(super) fn has_stranded_calls(&self) -> bool {
+        self.stranded_calls > 0
+    }
+
+    fn freed_worth(&self) -> i32 {
+        (self.stranded_calls * FREED_CALL).min(ONLY_USE_THRESHOLD)
+    }
+
     fn note_savings(&mut self, body: &Body, inst: Inst) {
         let mut credit = |value: Value, if_constant, if_local| {
             let parameter = value.as_inst().map(Handle::index);
@@ -198,12 +225,19 @@ impl<'a> Model<'a> {
         let (context, body) = (self.context, self.body);
         let (module, function) = (context.module, callee.body.function());
         let holds = callee.facts.holds;
+        let measured = callee.cost.as_ref()?;
+        let (freed_worth, freed_bytes) = match measured.stranded_calls {
+            count @ 1.. if differ_in_features(module, body.function(), function) => {
+                (measured.freed_worth(), count as u64 * FREED_CALL_BYTES)
+            }
+            _ => (0, 0),
+        };
         if holds.intersects(Holds::DYNAMIC_ALLOCA | Holds::IDENTITY)
-            || callee.facts.frame_bytes > MAX_FRAME_BYTES
+            || callee.facts.frame_bytes > MAX_FRAME_BYTES + freed_bytes
         {
             return None;
         }
-        let cost = self.net_cost(call, callee.cost.as_ref()?);
+        let cost = self.net_cost(call, measured) - freed_worth;
         let block = body.block_of(call)?;
         let caller_has = |kind| module.function_has(body.function(), kind);
         let usual = threshold_of(context, function);

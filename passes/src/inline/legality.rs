@@ -184,6 +184,14 @@ impl<'a> Caller<'a> {
     }
 }
 
+pub(super) fn differ_in_features(module: &Module, first: Global, second: Global) -> bool {
+    let features = |function| {
+        let set = module.function_attributes(function);
+        module.attributes.string(set, Name::TARGET_FEATURES)
+    };
+    features(first) != features(second)
+}
+
 fn agree<T: PartialEq>(first: Option<T>, second: Option<T>) -> bool {
     first.is_none() || second.is_none() || first == second
 }

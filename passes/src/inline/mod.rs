@@ -1,5 +1,6 @@
 //! The inliner. It runs bottom-up, so a callee is already optimized and has had its own calls
-//! inlined, and the calls that it brings along need no second look.
+//! inlined, and the calls that it brings along need no second look, unless the caller has more
+//! target features than it had.
 //!
 //! Cost: a decision reads only the callee's summary, and each inlined instruction is copied once.
 
@@ -16,12 +17,15 @@ use sheaf_core::Result;
 use sheaf_core::ir::{AttributeKind, Body, Inst, Module, Opcode};
 pub(crate) use splice::{Site, splice};
 
-use self::cost::Model;
-use self::legality::Caller;
+use self::cost::{Cost, Model};
+use self::legality::{Caller, differ_in_features};
 use crate::Context;
 
 /// No function grows past this many instructions, whatever is marked `alwaysinline`.
 const MAX_CALLER_SIZE: u64 = 1 << 22;
+
+/// How many layers of code that lacks a caller's target features are looked through.
+const MAX_ROUNDS: u32 = 3;
 
 /// Which calls a pass inlines.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,9 +72,22 @@ struct Candidate<'a> {
 
 /// Returns whether the function calls itself.
 fn run(context: &Context<'_>, body: &mut Body, policy: Policy) -> bool {
-    let (candidates, is_recursive) = find_candidates(context, body, policy);
-    inline(context.module, body, candidates, policy);
-    is_recursive
+    let (module, caller) = (context.module, body.function());
+    let frees_calls = |it: &Candidate<'_>| {
+        it.callee.cost.as_ref().is_none_or(Cost::has_stranded_calls)
+            && differ_in_features(module, caller, it.callee.body.function())
+    };
+    let mut round = 1;
+    loop {
+        let (candidates, is_recursive) = find_candidates(context, body, policy);
+        let looks_again = policy == Policy::Profitable && candidates.iter().any(frees_calls);
+        inline(module, body, candidates, policy);
+        if !looks_again || round == MAX_ROUNDS {
+            return is_recursive;
+        }
+        body.sweep();
+        round += 1;
+    }
 }
 
 /// A small function that calls itself takes in one level of those calls, which saves most of the
