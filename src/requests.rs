@@ -70,7 +70,6 @@ fn objection(module: &Module, attribute: &Attribute) -> Option<String> {
         }
         b"fentry-call" | b"use-soft-float" => value == b"true",
         b"function-instrument" => value == b"xray-always",
-        b"patchable-function-prefix" => value != b"0",
         b"zero-call-used-regs" => value != b"skip",
         b"implicit-section-name"
         | b"no_callee_saved_registers"
