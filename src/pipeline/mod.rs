@@ -6,7 +6,7 @@ mod stages;
 mod syntax;
 mod worker;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use sheaf_codegen::Level;
 use sheaf_core::ir::{Body, Module};
@@ -164,16 +164,27 @@ impl Pipeline {
 
     /// All that runs when the output is `emit`.
     pub(crate) fn steps(&self, emit: Emit) -> Vec<Step> {
-        let mut steps = self.steps.clone();
-        if self.makes_safepoints {
-            steps.extend(resolve(match emit.is_code() {
-                true => lists::MARK_SAFEPOINTS,
-                false => lists::WRITE_SAFEPOINTS,
-            }));
-        }
-        if emit.is_code() {
-            steps.extend(resolve(lists::BEFORE_CODE));
-        }
+        // Every module pays for this, so the names are looked up once.
+        static ENDINGS: LazyLock<[Vec<Step>; 3]> = LazyLock::new(|| {
+            [
+                lists::MARK_SAFEPOINTS,
+                lists::WRITE_SAFEPOINTS,
+                lists::BEFORE_CODE,
+            ]
+            .map(|list| resolve(list).collect())
+        });
+        let [mark_safepoints, write_safepoints, before_code] = &*ENDINGS;
+        let safepoints = match (self.makes_safepoints, emit.is_code()) {
+            (false, _) => &[][..],
+            (true, true) => mark_safepoints,
+            (true, false) => write_safepoints,
+        };
+        let last = if emit.is_code() {
+            &before_code[..]
+        } else {
+            &[]
+        };
+        let mut steps = [&self.steps, safepoints, last].concat();
         steps.retain(|step| !self.disabled.contains(&step.name()));
         steps
     }

@@ -89,6 +89,31 @@ fn variables_work_and_no_page_is_writable_and_executable() {
 }
 
 #[test]
+fn modules_that_were_mapped_together_are_dropped_one_by_one() {
+    let jit = Jit::default();
+    let load = |number: i64| {
+        let text = format!(
+            "@total = global [{} x i64] zeroinitializer
+            define i64 @add(i64 %n) {{
+              %old = load i64, ptr @total
+              %new = add i64 %old, {number}
+              store i64 %new, ptr @total
+              ret i64 %new
+            }}",
+            1 + 100 * number
+        );
+        (number, jit.compile(Input::bytes("test", text)).unwrap())
+    };
+    let mut modules = Vec::from_iter((0..50).map(load));
+    modules.retain(|(number, _)| number % 3 == 1);
+    drop(jit);
+    for (number, loaded) in &modules {
+        let add = function(loaded, "add");
+        assert_eq!([add(0), add(0)], [*number, 2 * number]);
+    }
+}
+
+#[test]
 fn each_thread_has_its_own_thread_local_variables() {
     let text = "
         @first = thread_local(localexec) global i64 10

@@ -230,3 +230,30 @@ impl Cfg {
         self.nodes[block].rank != UNREACHED
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Global;
+
+    #[test]
+    fn a_graph_is_reused_until_an_edge_that_can_be_taken_changes() {
+        let mut body = Body::new(Global::at(0), &[]);
+        let [entry, dead, spin] = [(); 3].map(|()| body.append_block());
+        let [_, _, back] = [entry, dead, spin].map(|it| body.append_jump(it, spin));
+        let first = Cfg::of(&body);
+        assert!(Arc::ptr_eq(&first, &Cfg::of(&body)));
+        assert_eq!(first.predecessors(spin), [entry, dead, spin]);
+        drop(first);
+
+        body.remove_block(dead);
+        assert_eq!(Cfg::of(&body).predecessors(spin), [entry, spin]);
+        assert_eq!(Cfg::of(&body).loops().depth(spin), 1);
+
+        let end = body.append_block();
+        Cfg::of(&body).loops();
+        body.set_operands(back, &[end.into()]);
+        assert_eq!(Cfg::of(&body).order(), [entry, spin, end]);
+        assert_eq!(Cfg::of(&body).loops().depth(spin), 0);
+    }
+}

@@ -31,7 +31,12 @@ impl<'a> Provenance<'a> {
         let location = body.location(copy).and_then(|it| self.location(it));
         body.set_location(copy, location.or(self.site));
 
-        let is_shared = |it: &Attachment| matches!(it.kind, Name::TBAA | Name::PROF | Name::RANGE);
+        let is_shared = |it: &Attachment| {
+            matches!(
+                it.kind,
+                Name::TBAA | Name::PROF | Name::RANGE | Name::NONNULL
+            )
+        };
         if !body.attachments(copy).iter().all(is_shared) {
             let mut attachments = SmallVec::<[_; 4]>::from_slice(body.attachments(copy));
             for attachment in &mut attachments {

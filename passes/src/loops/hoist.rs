@@ -45,6 +45,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
     }
     if hoister.has_slots {
         split::replace(context.module, body, false);
+        body.ask_for_cleanup();
     }
 }
 

@@ -26,7 +26,9 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
     for (preheader, header) in plans {
         duplicator.peel(body, &[header], &[preheader]);
     }
-    duplicator.finish(context.module, body);
+    if duplicator.finish(context.module, body) {
+        body.ask_for_cleanup();
+    }
 }
 
 /// The preheader and the header, if the loop is to be rotated.

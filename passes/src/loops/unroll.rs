@@ -55,7 +55,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
         }
     }
     if duplicator.finish(module, body) {
-        body.edits = u32::MAX;
+        body.ask_for_cleanup();
     }
 }
 

@@ -45,7 +45,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
             let start = builder.cast(opcode, counter.start, Type::I64);
             let wide = builder.phi(nest.loops.header(it), Type::I64);
             widen(&mut builder, &counter, wide, start, promise);
-            body.edits = u32::MAX;
+            body.ask_for_cleanup();
         }
     }
 }

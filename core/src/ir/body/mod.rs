@@ -161,6 +161,11 @@ impl Body {
         self.blocks.links.reserve(count / 4);
     }
 
+    /// Marks an edit that pays only once values and control flow are simplified again.
+    pub fn ask_for_cleanup(&mut self) {
+        self.edits = u32::MAX;
+    }
+
     /// Frees what [`Cfg::of`](crate::analysis::Cfg::of) keeps, in a body that is put aside.
     pub fn forget_cfg(&mut self) {
         self.latest_cfg = LatestCfg::default();
