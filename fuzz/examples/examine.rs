@@ -50,6 +50,8 @@ fn report(text: &str, trial: &Trial, fault: &str) -> String {
         let (expected, _) = interpret::source(&sheaf_core::text::parse(text).ok()?);
         trial.judge(text, &expected).err()
     };
+    // A reduction may make a call through a funnel give a value of the wrong shape.
+    let judge = |text: &str| std::panic::catch_unwind(|| judge(text)).ok().flatten();
     let is_alike = |text: &str| Ok(judge(text).is_some_and(|it| kind(&it) == kind(fault)));
     let reduced = sheaf::reduce(Input::bytes("module", text), is_alike, |_| Ok(()));
     let reduced = reduced.unwrap_or_else(|_| text.into());

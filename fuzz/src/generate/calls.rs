@@ -3,7 +3,7 @@
 use super::Plan;
 use super::function::Function;
 use super::memory::OBJECT_TYPE;
-use super::types::{I1, I32, I64, OBJECT, POINTER, Ty, Value, list};
+use super::types::{I1, I32, I64, OBJECT, POINTER, REFERENCE, Ty, Value, list};
 use crate::choices::Choices;
 
 #[rustfmt::skip]
@@ -23,7 +23,8 @@ const ATTRIBUTES: &[&str] = &[
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Passing {
     Plain,
-    Extended(&'static str),
+    /// With an attribute that asks nothing special of the caller.
+    Marked(&'static str),
     /// The address of an object that the caller makes for this call.
     Own(&'static str),
     Preallocated,
@@ -53,7 +54,10 @@ impl Signature {
                 18 if !convention.contains("tail") => (OBJECT, Passing::Own("byval")),
                 17 if !plan.addresses_escape => (OBJECT, Passing::Own("noalias")),
                 12.. if ty.is_int() && ty.is_scalar() && ty.width() < 32 => {
-                    (ty, Passing::Extended(choices.pick(&["signext", "zeroext"])))
+                    (ty, Passing::Marked(choices.pick(&["signext", "zeroext"])))
+                }
+                10.. if matches!(ty, OBJECT | REFERENCE) => {
+                    (ty, Passing::Marked("align 16 dereferenceable(64)"))
                 }
                 _ => (ty, Passing::Plain),
             });
@@ -88,7 +92,7 @@ impl Signature {
                         Passing::Plain => String::new(),
                         Passing::Own("byval") => format!("byval({OBJECT_TYPE}) align 16"),
                         Passing::Preallocated => format!("preallocated({OBJECT_TYPE}) align 16"),
-                        Passing::Extended(attribute) | Passing::Own(attribute) => {
+                        Passing::Marked(attribute) | Passing::Own(attribute) => {
                             attribute.to_string()
                         }
                     };
@@ -106,7 +110,7 @@ impl Signature {
     fn is_plain(&self) -> bool {
         self.parameters
             .iter()
-            .all(|it| matches!(it.1, Passing::Plain | Passing::Extended(_)))
+            .all(|it| matches!(it.1, Passing::Plain | Passing::Marked(_)))
     }
 }
 
@@ -118,14 +122,10 @@ impl Function<'_> {
             self.parameters.push(parameter.clone());
             self.offer(parameter);
         }
-        let (name, linkage) = match self.is_main() {
-            true => ("@main".into(), ""),
-            false => (
-                format!("@f{}", self.index),
-                self.choices.pick(&["internal", "", "dso_local"]),
-            ),
-        };
-        let signature = self.signature().text(&name, &self.parameters);
+        let linkage = self
+            .choices
+            .pick(&["", "dso_local", "internal", "internal"][..if self.is_main() { 2 } else { 4 }]);
+        let signature = self.signature().text(&self.name(), &self.parameters);
         let attributes = self.choices.pick(ATTRIBUTES);
         let collector = if self.plan.dialect.references {
             r#"gc "statepoint-example""#
@@ -141,10 +141,31 @@ impl Function<'_> {
     pub fn finish(&mut self, is_tail_call: bool) {
         let signature = self.signature();
         // A jump cannot pass new arguments in registers that its function must preserve.
-        let may_jump = is_tail_call && !matches!(signature.convention, "coldcc" | "preserve_mostcc" | "preserve_allcc");
-        let Some(callee) = self.twins(self.index, self.index).pop().filter(|_| may_jump) else {
-            let value = signature.result.map(|it| self.value_or_constant(it, 10));
-            self.retire(0);
+        let may_jump = is_tail_call
+            && !matches!(
+                signature.convention,
+                "coldcc" | "preserve_mostcc" | "preserve_allcc"
+            );
+        let Some(callee) = self
+            .twins(self.index, self.index)
+            .pop()
+            .filter(|_| may_jump)
+        else {
+            let has_same_result = |&it: &usize| self.plan.signatures[it].result == signature.result;
+            let value = match (0..self.index)
+                .rfind(has_same_result)
+                .filter(|_| is_tail_call)
+            {
+                Some(callee) => {
+                    self.retire(0);
+                    self.call_function(callee)
+                }
+                None => {
+                    let value = signature.result.map(|it| self.value_or_constant(it, 10));
+                    self.retire(0);
+                    value
+                }
+            };
             return self.line(format_args!(
                 "ret {}",
                 value.map_or("void".into(), |it| it.to_string())
@@ -209,7 +230,7 @@ impl Function<'_> {
         self.start(join);
     }
 
-    pub fn call_function(&mut self, index: usize) {
+    pub fn call_function(&mut self, index: usize) -> Option<Value> {
         let signature = &self.plan.signatures[index];
         if index < self.index {
             self.shared.called.insert(index);
@@ -243,13 +264,14 @@ impl Function<'_> {
         let may_be_tail = !self.plan.addresses_escape
             && !self.plan.dialect.states
             && !arguments.iter().any(|it| POINTER.accepts(it.ty));
-        let marker = if may_be_tail && self.choices.chance(30) {
+        let marker = if may_be_tail && self.choices.chance(50) {
             "tail"
         } else {
             ""
         };
-        self.transfer(signature.result, marker, &text, bundles);
+        let result = self.transfer(signature.result, marker, &text, bundles);
         objects.into_iter().for_each(|it| self.offer(it));
+        result
     }
 
     fn preallocate(&mut self, bundles: &mut Vec<String>) -> Value {
@@ -315,7 +337,13 @@ impl Function<'_> {
     }
 
     /// Writes a call that is a safepoint, as an `invoke` if there is a pad to go to.
-    fn transfer(&mut self, result: Option<Ty>, marker: &str, text: &str, mut bundles: Vec<String>) {
+    fn transfer(
+        &mut self,
+        result: Option<Ty>,
+        marker: &str,
+        text: &str,
+        mut bundles: Vec<String>,
+    ) -> Option<Value> {
         if self.plan.dialect.states {
             bundles.push(self.state());
         }
@@ -339,6 +367,6 @@ impl Function<'_> {
         } else {
             self.line(format_args!("{name} {marker} call {text} {bundles}"));
         }
-        value.into_iter().for_each(|it| self.offer(it));
+        value.inspect(|it| self.offer(it.clone()))
     }
 }

@@ -88,7 +88,8 @@ impl Function<'_> {
             _ => {}
         }
         let (onward, exit) = (self.block(&[]), self.block(&[]));
-        self.branch_on(&condition, onward, exit);
+        let [onward, exit] = [onward, exit].map(|it| self.edge(it, &[]));
+        self.line(format_args!("br {condition}, {onward}, {exit}"));
         self.start(exit);
         let result = self.signature().result;
         let suffix = result.map_or("isVoid".into(), Ty::suffix);

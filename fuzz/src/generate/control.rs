@@ -165,7 +165,7 @@ impl Function<'_> {
             } else {
                 (stay, exit)
             };
-            this.line(format_args!("br {test}, {then}, {otherwise}"));
+            this.write_branch(&test, then, otherwise);
         };
 
         // A second variable that steps through an object.
@@ -306,7 +306,7 @@ impl Function<'_> {
     fn dispatch(&mut self, targets: [Label; 2], count: &Value) {
         let condition = self.condition();
         let [then, otherwise] = targets.map(|it| self.edge(it, std::slice::from_ref(count)));
-        self.line(format_args!("br {condition}, {then}, {otherwise}"));
+        self.write_branch(&condition, then, otherwise);
     }
 
     /// Runs `body` on a side path, which it must end.

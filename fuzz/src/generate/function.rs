@@ -55,6 +55,8 @@ pub struct Function<'a> {
     pub counters: Vec<(Value, Value)>,
     /// Stack objects that hold one value, and its type.
     pub variables: Vec<(Value, Ty)>,
+    /// Stack objects that are not in scope, and their size.
+    pub records: Vec<(Value, usize)>,
     /// Integer constants that were used, since rules apply where they are related.
     pub constants: Vec<i128>,
 }
@@ -83,6 +85,7 @@ impl<'a> Function<'a> {
             pad: None,
             counters: Vec::new(),
             variables: Vec::new(),
+            records: Vec::new(),
             constants: vec![1],
         };
         let header = function.header();
@@ -128,14 +131,8 @@ impl<'a> Function<'a> {
                 let edge = |(from, values): &(Label, Vec<Value>)| {
                     format!("[ {}, %b{} ]", values[position].name, from.0)
                 };
-                _ = match block.edges.is_empty() {
-                    true => writeln!(text, "  {name} = freeze {ty} zeroinitializer"),
-                    false => writeln!(
-                        text,
-                        "  {name} = phi {ty} {}",
-                        list(block.edges.iter().map(edge))
-                    ),
-                };
+                let edges = list(block.edges.iter().map(edge));
+                _ = writeln!(text, "  {name} = phi {ty} {edges}");
             }
             text += &block.text;
         }
@@ -144,6 +141,14 @@ impl<'a> Function<'a> {
 
     pub fn signature(&self) -> &'a Signature {
         &self.plan.signatures[self.index]
+    }
+
+    pub fn name(&self) -> String {
+        if self.is_main() {
+            "@main".into()
+        } else {
+            format!("@f{}", self.index)
+        }
     }
 
     pub fn is_main(&self) -> bool {
@@ -312,6 +317,20 @@ impl<'a> Function<'a> {
     pub fn branch_on(&mut self, condition: &Value, then: Label, otherwise: Label) {
         self.edge(then, &[]);
         self.edge(otherwise, &[]);
+        self.write_branch(condition, then, otherwise);
+    }
+
+    /// Ends a block whose edges are noted.
+    pub fn write_branch(&mut self, condition: &Value, then: Label, otherwise: Label) {
+        if self.plan.has_indirect_branches && self.choices.chance(30) {
+            let addresses = [then, otherwise]
+                .map(|it| format!("ptr blockaddress({}, %b{})", self.name(), it.0));
+            let address = self.temporary(
+                POINTER,
+                format_args!("select {condition}, {}", list(addresses)),
+            );
+            return self.line(format_args!("indirectbr {address}, [{then}, {otherwise}]"));
+        }
         let weights = match self.choices.below(16) {
             15 => r#", !prof !{!"branch_weights", i32 1, i32 2000}"#,
             14 => r#", !prof !{!"branch_weights", i32 2000, i32 1}"#,

@@ -121,7 +121,7 @@ impl Function<'_> {
         self.place_in(base, ty.plain_size().expect("a plain type") as usize)
     }
 
-    fn plain_type(&mut self) -> Ty {
+    pub fn plain_type(&mut self) -> Ty {
         let machine = Ty::int(self.choices.pick(&[32, 8, 64, 16]));
         let own = self.type_where(|it| it.plain_size().is_some_and(|size| size as usize <= SIZE));
         own.filter(|_| !self.choices.chance(25)).unwrap_or(machine)
@@ -210,20 +210,19 @@ impl Function<'_> {
         };
         let base = self.base(false);
         let Place(target, _) = self.place_in(base, size);
-        self.fill(target, size, length);
+        let base = self.base(true);
+        let Place(source, _) = self.place_in(base, size);
+        self.set_or_copy(target, source, length);
     }
 
-    /// Sets or copies `length` bytes, which are at most `size`.
-    fn fill(&mut self, target: Value, size: usize, length: Value) {
+    /// Copies from `source`, or else fills with one byte.
+    pub fn set_or_copy(&mut self, target: Value, source: Value, length: Value) {
         let stem = self
             .choices
             .pick(&["memcpy", "memset", "memmove", "memcpy"]);
-        let (source, overloads) = if stem == "memset" {
-            (self.value_or_constant(I8, 70), vec![target.ty, I64])
-        } else {
-            let base = self.base(true);
-            let Place(source, _) = self.place_in(base, size);
-            (source.clone(), vec![target.ty, source.ty, I64])
+        let (overloads, source) = match stem {
+            "memset" => (vec![target.ty, I64], self.value_or_constant(I8, 70)),
+            _ => (vec![target.ty, source.ty, I64], source),
         };
         let arguments = [target, source, length, Value::int(I1, 0)];
         let text = self.intrinsic("void", stem, &overloads, &arguments);
@@ -232,19 +231,8 @@ impl Function<'_> {
 
     /// Gives all of a new object a value.
     pub fn initialize(&mut self, object: &Value) {
-        let stem = self.choices.pick(&["memcpy", "memset"]);
-        let (source, overloads) = match stem {
-            "memset" => (self.value_or_constant(I8, 70), &[OBJECT, I64][..]),
-            _ => (self.value(OBJECT), &[OBJECT, OBJECT, I64][..]),
-        };
-        let arguments = [
-            object.clone(),
-            source,
-            Value::int(I64, SIZE as i128),
-            Value::int(I1, 0),
-        ];
-        let text = self.intrinsic("void", stem, overloads, &arguments);
-        self.line(text);
+        let source = self.value(OBJECT);
+        self.set_or_copy(object.clone(), source, Value::int(I64, SIZE as i128));
     }
 
     pub fn atomic(&mut self) {
@@ -354,7 +342,7 @@ impl Function<'_> {
     }
 
     pub fn reference_operation(&mut self) {
-        let (kind, object) = (self.choices.below(6), self.value(REFERENCE));
+        let (kind, object) = (self.choices.below(7), self.value(REFERENCE));
         let field = Value::int(I64, (SIZE + 8 * self.choices.below(FIELDS)) as i128);
         let field = format!("getelementptr inbounds i8, {object}, {field}");
         match kind {
@@ -373,6 +361,17 @@ impl Function<'_> {
                     DERIVED,
                     format_args!("select {condition}, {inner}, {other}"),
                 );
+            }
+            6 if self.choices.chance(30) => {
+                let (stem, ty, overloads) = self
+                    .choices
+                    .pick(&[("offset", I64, 1), ("base", REFERENCE, 2)]);
+                let (stem, derived) = (
+                    format!("experimental.gc.get.pointer.{stem}"),
+                    self.value(DERIVED),
+                );
+                let text = self.intrinsic(ty, &stem, &[DERIVED; 2][..overloads], &[derived]);
+                self.define(ty, text);
             }
             _ => {
                 let (base, index) = (self.value(DERIVED), self.index(4));

@@ -14,6 +14,7 @@ mod function;
 mod memory;
 mod operands;
 mod operations;
+mod records;
 mod types;
 mod vectors;
 
@@ -84,6 +85,7 @@ const STATEMENTS: &[(usize, Needs, Statement)] = &[
     (6, Needs::Nothing, |it| it.write()),
     (2, Needs::Nothing, |it| it.update()),
     (3, Needs::Nothing, |it| it.variable()),
+    (6, Needs::Nothing, |it| it.record_operation()),
     (2, Needs::Nothing, |it| it.bulk()),
     (1, Needs::Nothing, |it| it.atomic()),
     (2, Needs::Nothing, |it| it.stack_object()),
@@ -117,6 +119,8 @@ struct Plan {
     flag_rate: usize,
     /// Whether addresses are stored in `@escaped`. Otherwise there may be `noalias` and `tail`.
     addresses_escape: bool,
+    /// They keep a function from being inlined, so few modules have them.
+    has_indirect_branches: bool,
     /// Callees come before their callers, but for recursion. The last is that of `@main`.
     signatures: Vec<Signature>,
 }
@@ -167,6 +171,7 @@ impl Plan {
             weights,
             flag_rate: choices.pick(&[20, 0, 60]),
             addresses_escape: choices.chance(30),
+            has_indirect_branches: choices.chance(8),
             signatures: Vec::new(),
         };
         for _ in 0..dialect.callees + choices.below(4) {

@@ -296,6 +296,7 @@ impl Function<'_> {
                     (self.choices.pick(&["and", "or", "xor"]), self.comparison());
                 format!("{opcode} {first}, {}", second.name)
             }
+            14 if self.choices.chance(30) => return self.constant(I1),
             _ => return first,
         };
         self.operand(I1, text)

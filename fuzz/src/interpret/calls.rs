@@ -62,13 +62,22 @@ impl<'a> Machine<'a> {
             return Err(Stop::Fail("the callee is no function".into()));
         };
         let (call, callee_type) = (body.call(inst), module.globals[function].value_type);
-        let has_own_type = module.intrinsic(body, inst).is_some() || module.types.signature(callee_type).variadic;
-        if !has_own_type && call.function_type != callee_type || call.convention != module.function(function).convention {
+        let has_own_type =
+            module.intrinsic(body, inst).is_some() || module.types.signature(callee_type).variadic;
+        if !has_own_type && call.function_type != callee_type
+            || call.convention != module.function(function).convention
+        {
             return Err(Stop::Fail("a call does not suit its callee".into()));
         }
         let mut temporaries = Vec::new();
         let attributes = &module.attributes[module.function(function).attributes];
         for (argument, &set) in arguments.iter_mut().zip(&*attributes.parameters) {
+            if let Some(size) = module.attributes.int(set, AttributeKind::Dereferenceable) {
+                let address = self.defined(argument) as u64;
+                if !self.memory.holds(address, size) || self.memory.object(address).is_dead {
+                    self.fault("an argument is not dereferenceable");
+                }
+            }
             if let Some(ty) = module.attributes.ty(set, AttributeKind::ByVal) {
                 let (original, size) = (self.defined(argument) as u64, module.types.size(ty));
                 let copy = self.memory.allocate(size, 16);
@@ -275,6 +284,23 @@ impl<'a> Machine<'a> {
             WidenableCondition => return Ok(Datum::of(true)),
             GcResult => return Ok(arguments[0].members()[0].clone()),
             GcRelocate => return Ok(self.relocate(arguments)),
+            GcPointerBase | GcPointerOffset => {
+                let address = self.defined(&arguments[0]) as u64;
+                if self.memory.portable(address).is_none() {
+                    self.fault("a derived pointer is outside its object");
+                    return Ok(Datum::default());
+                }
+                let offset = if address == 0 {
+                    0
+                } else {
+                    memory::offset(address)
+                };
+                return Ok(Datum::of(if which == GcPointerBase {
+                    address - offset
+                } else {
+                    offset
+                }));
+            }
             // The token is the address of the one argument.
             PreallocatedSetup => return Ok(Datum::of(self.memory.allocate(DATA_BYTES as u64, 16))),
             PreallocatedArg => return Ok(arguments[0].clone()),

@@ -38,12 +38,15 @@ impl<'a> Machine<'a> {
             // Of an address, only its distance from another in its object is certain.
             Opcode::Sub
                 if self.is_source
-                    && let [Some(left), Some(right)] = body.leading(inst).map(|it| body.defined_by(it, Opcode::PtrToInt)) =>
+                    && let [Some(left), Some(right)] = body
+                        .leading(inst)
+                        .map(|it| body.defined_by(it, Opcode::PtrToInt)) =>
             {
                 let addresses = self.values(frame, &[left, right].map(|it| body.operand(it, 0)))?;
                 Ok(lanewise(&addresses, |bits| {
                     let (left, right) = (bits[0] as u64, bits[1] as u64);
-                    Scalar::new(left.wrapping_sub(right)).poisoned_if(!memory::is_same_object(left, right), self.site)
+                    Scalar::new(left.wrapping_sub(right))
+                        .poisoned_if(!memory::is_same_object(left, right), self.site)
                 }))
             }
             _ => {
@@ -103,7 +106,8 @@ impl<'a> Machine<'a> {
             (Opcode::BitCast, _) => {
                 let mut bytes = vec![0; types.store_size(ty) as usize];
                 memory::encode(types, type_of(0), &operands[0], &mut bytes);
-                self.without_signals(ty, memory::decode(types, ty, &bytes)).tainted(operands[0].poison())
+                self.without_signals(ty, memory::decode(types, ty, &bytes))
+                    .tainted(operands[0].poison())
             }
             _ if opcode.is_cast() => lanewise(operands, |bits| {
                 self.settle(arithmetic::cast(opcode, flags, bits[0], from, to), to)
@@ -154,7 +158,9 @@ impl<'a> Machine<'a> {
         if let Datum::List(members) = datum {
             let member = |index| self.module.types.member(ty, index).expect("a member");
             let members = (0..).zip(members.iter().cloned());
-            return members.map(|(index, it)| self.without_signals(member(index), it)).collect();
+            return members
+                .map(|(index, it)| self.without_signals(member(index), it))
+                .collect();
         }
         let bits = datum.scalar().bits;
         let signals = match ty {

@@ -218,6 +218,12 @@ impl<'a> Machine<'a> {
                             }
                         }
                     }
+                    Opcode::IndirectBranch => {
+                        next = Block::new(self.defined_value(frame, operands[0])? as usize / 2);
+                        if !operands.contains(&next.into()) {
+                            return Err(Stop::Fail("an `indirectbr` goes astray".into()));
+                        }
+                    }
                     Opcode::Invoke => {
                         let [normal, unwind] = body.invoke_targets(inst);
                         (frame.values[inst.index()], next) = match self.call(frame, inst) {
@@ -301,6 +307,11 @@ impl<'a> Machine<'a> {
             Constant::Undef(_) => junk.poisoned_if(self.is_source, self.site),
             Constant::Poison(_) => junk.poisoned_if(true, self.site),
             Constant::Global(global) => Scalar::new(self.addresses[global.index()]),
+            Constant::BlockAddress { function, label } => {
+                let labels = self.program.bodies.get(*function).map(|it| &it.labels[..]);
+                let place = labels.unwrap_or_default().iter().find(|it| it.0 == *label);
+                Scalar::new(place.map_or(0, |it| it.1.index() as u64) * 2 + 1)
+            }
             other => return Err(unknown(other)),
         };
         Ok(Scalar::new(scalar.bits & mask(width))
