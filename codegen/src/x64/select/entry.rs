@@ -36,6 +36,8 @@ pub struct Incoming {
     unnamed: Vec<(Register, VReg)>,
     /// Where the entry stores them for `va_arg`.
     save_area: Option<Address>,
+    /// The addresses of the caller's copies that a tail call reuses, and where each arrives.
+    copies: Vec<(Home, VReg)>,
     /// The block that reports a smashed stack.
     pub canary_failure: Option<Block>,
 }
@@ -51,6 +53,7 @@ impl Default for Incoming {
             is_overwritten: false,
             unnamed: Vec::new(),
             save_area: None,
+            copies: Vec::new(),
             canary_failure: None,
         }
     }
@@ -119,7 +122,9 @@ impl Selector<'_> {
         let passing = std::mem::take(&mut self.incoming.passing);
         let is_wanted = |passed: &Passed| {
             let inst = Inst::new(passed.index as usize);
-            self.notes[inst].name.is_some() || self.keeps_parameter(inst)
+            self.notes[inst].name.is_some()
+                || self.keeps_parameter(inst)
+                || self.reused_copy(passed.home).is_some()
         };
         let wanted: Passing = passing.iter().copied().filter(is_wanted).collect();
         let mut operands = Operands::new();
@@ -146,6 +151,9 @@ impl Selector<'_> {
                 Home::Register(_) => arrived.next().expect("one for each register"),
                 Home::Stack(offset) => self.stack_parameter(inst, passed, offset),
             };
+            if let Some(address) = self.reused_copy(passed.home) {
+                self.alias(address, value);
+            }
             if passed.mode == Mode::ValueAddress {
                 let (bank, bytes) = self.class(passed.ty);
                 value = self.load(bank, bytes, Address::of(value));
@@ -194,6 +202,20 @@ impl Selector<'_> {
             } => Some(*offset as i32),
             _ => None,
         }
+    }
+
+    /// The address that arrives in `home`, of a copy that the caller made for this function.
+    pub(super) fn own_copy_address(&mut self, home: Home) -> VReg {
+        self.reused_copy(home).unwrap_or_else(|| {
+            let address = self.value(Bank::General, 8);
+            self.incoming.copies.push((home, address));
+            address
+        })
+    }
+
+    fn reused_copy(&self, home: Home) -> Option<VReg> {
+        let mut copies = self.incoming.copies.iter();
+        copies.find(|it| it.0 == home).map(|it| it.1)
     }
 
     /// The parameters that came in registers, each as a use of that register.

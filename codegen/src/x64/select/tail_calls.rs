@@ -151,13 +151,12 @@ impl Selector<'_> {
             .iter()
             .find(|passed| passed.is_result_address);
         let returned_address = returned_address.map(|&passed| request.value(passed));
-        let uses_frame =
-            |passed: &Passed| matches!(passed.mode, Mode::CopyAddress { .. } | Mode::ValueAddress);
+
         let fits = request.assigner.rules.pops || request.assigner.stack_bytes == 0;
         fits && !self.survey.returns_twice
             && !body.call(request.inst).has_bundles()
             && !body.flags(request.inst).contains(Flags::SAFEPOINT)
-            && !request.passing.iter().any(uses_frame)
+            && !request.passing.iter().any(is_by_address)
             && (own_extension == Mode::Value
                 || own_extension == self.result_extension(request.result_type, request.attributes))
             && own
@@ -178,23 +177,38 @@ impl Selector<'_> {
         // What is copied may itself lie among the incoming arguments, so it goes by way of the frame.
         let mut copies = Vec::new();
         for &passed in &request.passing {
-            if let (Mode::Copied { bytes } | Mode::Preallocated { bytes }, Home::Stack(offset)) =
-                (passed.mode, passed.home)
-            {
-                let (value, offset) = (request.value(passed), offset as i32);
-                if self.own_copy_offset(value) != Some(offset + shift) {
-                    let (copy, source) =
-                        (self.aligned_object(bytes.into(), 16), self.address(value));
-                    self.copy_memory(copy, source, bytes.into());
-                    copies.push((stack.offset(offset), copy, bytes));
+            let value = request.value(passed);
+            let (destination, bytes) = match (passed.mode, passed.home) {
+                (Mode::Copied { bytes } | Mode::Preallocated { bytes }, Home::Stack(offset))
+                    if self.own_copy_offset(value) != Some(offset as i32 + shift) =>
+                {
+                    (stack.offset(offset as i32), bytes)
                 }
-            }
+                (Mode::CopyAddress { bytes, .. }, home) => {
+                    (Address::of(self.own_copy_address(home)), bytes)
+                }
+                _ => continue,
+            };
+            let (copy, source) = (self.aligned_object(bytes.into(), 16), self.address(value));
+            self.copy_memory(copy, source, bytes.into());
+            copies.push((destination, copy, bytes));
         }
         for &passed in request
             .passing
             .iter()
             .filter(|it| !matches!(it.mode, Mode::Copied { .. }))
         {
+            if is_by_address(&passed) {
+                // This frame is about to end, but the copies that its caller made are not.
+                let address = self.own_copy_address(passed.home);
+                if passed.mode == Mode::ValueAddress {
+                    self.store_value(request.value(passed), Address::of(address));
+                }
+                if let Home::Register(home) = passed.home {
+                    operands.push(used_in(address, home));
+                }
+                continue;
+            }
             self.incoming.is_overwritten |= matches!(passed.home, Home::Stack(_));
             self.pass(request, passed, stack, operands);
         }
@@ -312,4 +326,9 @@ impl Selector<'_> {
         }
         (symbol, offset)
     }
+}
+
+/// Only a `musttail` call is a jump with such an argument, so the function has one in that home.
+fn is_by_address(passed: &Passed) -> bool {
+    matches!(passed.mode, Mode::CopyAddress { .. } | Mode::ValueAddress)
 }
