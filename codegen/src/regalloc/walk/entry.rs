@@ -130,8 +130,11 @@ impl Walk<'_, '_> {
         candidates.extend(live_in[..listed].iter().enumerate().map(candidate));
         self.index_live_in();
         self.candidate_of.clear();
-        self.candidate_of.extend(0..listed as u32);
         self.candidate_of.resize(live_in.len(), NEVER);
+        self.candidate_of[..listed]
+            .iter_mut()
+            .zip(0..)
+            .for_each(|(it, index)| *it = index);
 
         let incoming = flow.incoming(block);
         let walked =

@@ -415,8 +415,10 @@ impl Walk<'_, '_> {
         if !state.is_live(self.last_moment) {
             return false;
         }
-        self.announce(value, register);
-        self.is_unsettled |= self.shelter(value).is_some_and(|it| it != register);
+        if state.has_plans {
+            self.announce(value, register);
+            self.is_unsettled |= self.shelter(value).is_some_and(|it| it != register);
+        }
         if self.scan.has_safepoints && self.function.values[value].base.is_some() {
             self.references.push(value);
         }
@@ -443,7 +445,11 @@ impl Walk<'_, '_> {
             forbidden |= registers.fold(RegisterSet::EMPTY, |all, it| all | it) - inherited;
         }
 
-        let (allowed, expected) = (self.bank_of(value) - forbidden, self.expected(value));
+        let allowed = self.bank_of(value) - forbidden;
+        let expected = match self.plan.states[value].has_plans {
+            true => self.expected(value),
+            false => None,
+        };
         if let Some((register, true)) = expected
             && allowed.contains(register)
         {

@@ -14,7 +14,7 @@ use sheaf_core::analysis::Loop;
 use sheaf_core::store::{Handle, Scratch, Span, Sparse};
 
 use super::liveness::{Live, Liveness};
-use super::scan::{Ahead, Claim, NEVER, Scan};
+use super::scan::{Ahead, Claim, Facts, NEVER, Scan};
 use super::{List, Moment};
 use crate::machine::{
     Bank, Block, Edge, Flow, Function, MachineInst, Register, RegisterFile, RegisterSet, VReg,
@@ -103,6 +103,8 @@ pub struct State {
     is_pinned: bool,
     bank: Bank,
     is_floating: bool,
+    /// Whether it has a goal or a shelter. Most values have neither.
+    has_plans: bool,
 }
 
 impl State {
@@ -182,7 +184,7 @@ struct Walk<'a, 'w> {
     places: Scratch<'a, VReg, u32>,
     candidates: Vec<entry::Candidate>,
     /// For each entry of that block's live-in list, its candidate or [`NEVER`].
-    candidate_of: List<'a, u32>,
+    candidate_of: Vec<u32>,
 }
 
 pub fn run<'a>(
@@ -195,7 +197,7 @@ pub fn run<'a>(
 ) -> Plan<'a> {
     let (values, blocks) = (function.values.len(), function.blocks.len());
     let horizons = liveness.horizons.as_ref().map_or(&[][..], |it| it.values());
-    let state = |(index, info): (usize, &ValueInfo)| State {
+    let state = |(index, (info, facts)): (usize, (&ValueInfo, &Facts))| State {
         first_home: None,
         end: horizons.get(index).copied().unwrap_or(0),
         home: None,
@@ -210,8 +212,15 @@ pub fn run<'a>(
         is_pinned: false,
         bank: info.bank,
         is_floating: info.recipe.is_some(),
+        has_plans: facts.goal.is_some() | facts.shelter.is_some(),
     };
-    let states = function.values.values().iter().enumerate().map(state);
+    let states = function
+        .values
+        .values()
+        .iter()
+        .zip(scan.values.values())
+        .enumerate()
+        .map(state);
     let plan = Plan {
         transfers: List::with_capacity_in(function.effects.len(), arena),
         shuffles: List::with_capacity_in(function.effects.len() / 2, arena),
@@ -254,7 +263,7 @@ pub fn run<'a>(
         loop_registers: Scratch::filled_in(arena, flow.loops.all().len(), RegisterSet::EMPTY),
         places: Scratch::filled_in(arena, values, NEVER),
         candidates: Vec::new(),
-        candidate_of: List::new_in(arena),
+        candidate_of: Vec::new(),
     };
     for &block in flow.order() {
         walk.block(block);

@@ -38,10 +38,13 @@ impl<'a> BodyParser<'a, '_> {
         // The type is either the callee's own, or only that of its result.
         let (function_type, result) = match self.module.types.as_function(written) {
             Some(signature) => (written, signature.result),
-            None => (
-                self.finish_function_type(type_at, start, written, false)?,
-                written,
-            ),
+            None => match self.declared_type(&callee, written, start) {
+                Some(declared) => (declared, written),
+                None => (
+                    self.finish_function_type(type_at, start, written, false)?,
+                    written,
+                ),
+            },
         };
         self.caches.type_stack.truncate(start);
         self.scratch.operands[0] = match callee {
@@ -73,6 +76,22 @@ impl<'a> BodyParser<'a, '_> {
         let inst = self.finish_list(opcode, result, flags, Detail::None)?;
         self.body.make_call(inst, call, argument_count, bundles);
         Ok(inst)
+    }
+
+    /// The callee's own type, if that has `result` and the parameters on the type stack from `start`.
+    /// This spares most calls a look-up.
+    #[inline]
+    fn declared_type(&self, callee: &Callee<'a>, result: Type, start: usize) -> Option<Type> {
+        let Callee::Known(callee) = callee else {
+            return None;
+        };
+        let ty = self.module.globals[callee.as_global()?].value_type;
+        let signature = self.module.types.as_function(ty)?;
+        let is_same = signature
+            .parameters
+            .iter()
+            .eq(&self.caches.type_stack[start..]);
+        (is_same && signature.result == result && !signature.variadic).then_some(ty)
     }
 
     #[inline(always)]
