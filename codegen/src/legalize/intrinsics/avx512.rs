@@ -3,7 +3,7 @@
 //!
 //! Nothing has checked their signatures.
 
-use sheaf_core::ir::{Intrinsic, Opcode, Predicate, Type, Value};
+use sheaf_core::ir::{Intrinsic, Opcode, Type, Value};
 
 use crate::legalize::{Legalizer, Values};
 
