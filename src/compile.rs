@@ -126,11 +126,15 @@ fn translate(
         Emit::Object | Emit::Assembly => {
             let functions = run.through(|worker, module, body| generate(worker, module, *body))?;
             let functions = functions.into_iter().flatten().collect();
-            let write = match options.emit {
-                Emit::Object => sheaf_codegen::elf::write,
-                _ => sheaf_codegen::assembly::print,
+            let write = || {
+                let object = codegen::Object::new(&program.module, functions, &options.code)?;
+                let output = match options.emit {
+                    Emit::Object => object.elf(),
+                    _ => object.assembly()?,
+                };
+                dispose(object, options);
+                Ok(output)
             };
-            let write = || Ok(write(&program.module, functions, &options.code)?);
             Worker::new(options).on_module("write", write)
         }
     }

@@ -1,14 +1,15 @@
 //! The back end: IR to x86-64 to ELF.
 
-pub mod assembly;
+mod assembly;
 pub mod code;
 pub mod constants;
 mod dwarf;
-pub mod elf;
+mod elf;
 mod image;
 pub mod legalize;
 pub mod machine;
 mod options;
+mod output;
 pub mod regalloc;
 mod stackmap;
 mod stages;
@@ -18,4 +19,5 @@ mod x64;
 pub use options::{
     CodeModel, Features, FramePointer, Level, Options, RelocationModel, StackMapFormats,
 };
+pub use output::Object;
 pub use stages::{Allocated, Selected, Stage, compile_function, compile_function_with, select};

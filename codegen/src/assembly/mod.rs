@@ -14,7 +14,7 @@ use std::process::{Command, Stdio};
 use sheaf_core::{Error, Origin, Result};
 
 pub(crate) use self::import::Assembled;
-pub use self::print::print;
+pub(crate) use self::print::print;
 use self::source::Source;
 use crate::image::{Function, Layout};
 

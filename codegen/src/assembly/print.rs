@@ -10,13 +10,10 @@ use std::io::Write;
 use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter};
 use object::elf;
 use rustc_hash::FxHashSet;
-use sheaf_core::ir::{Global, Module};
 use sheaf_core::store::{BitSet, Groups, Handle};
 use sheaf_core::{Error, Origin, Result};
 
 use super::text::is_plain_name;
-use crate::Options;
-use crate::code::Code;
 use crate::image::{Class, Content, Definition, Fixup, Image, Section, Symbol, in_parallel};
 
 /// The kinds of fixup that want nothing of their symbol but its address.
@@ -28,16 +25,10 @@ const BY_ADDRESS: [u32; 5] = [
     elf::R_X86_64_32S,
 ];
 
-/// The text of the object that [`elf::write`](crate::elf::write) would make.
-pub fn print(
-    module: &Module,
-    functions: Vec<(Global, Box<Code>)>,
-    options: &Options,
-) -> Result<Vec<u8>> {
-    let image = Image::new(module, functions, options)?;
+pub(crate) fn print(image: &Image) -> Result<Vec<u8>> {
     let listed = image.listed_symbols();
     let is_label = |&it: &Symbol| image.symbols[it].kind != elf::STT_SECTION;
-    check_names(&image, listed.iter().copied().filter(is_label))?;
+    check_names(image, listed.iter().copied().filter(is_label))?;
     let mut labels: Vec<_> = (listed.iter().copied().filter(is_label))
         .filter_map(|symbol| match image.symbols[symbol].definition {
             Definition::At(section, offset) => Some((section, (offset, symbol))),
@@ -52,10 +43,7 @@ pub fn print(
     for fixup in fixups.filter(|it| !BY_ADDRESS.contains(&it.kind)) {
         needs_name.insert(fixup.symbol);
     }
-    let names = Names {
-        image: &image,
-        needs_name,
-    };
+    let names = Names { image, needs_name };
     let labels = Groups::from_pairs(image.sections.len(), &labels);
 
     let mut printer = Printer::new(&names);

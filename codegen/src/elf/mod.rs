@@ -8,24 +8,10 @@ mod symbols;
 
 use object::elf::{self, FileHeader64, Rela64, SectionHeader64};
 use object::{I64, LittleEndian as LE, U16, U32, U64, bytes_of};
-use sheaf_core::Error;
-use sheaf_core::ir::{Global, Module};
 use sheaf_core::store::{Column, Handle};
 
 use self::symbols::SymbolTable;
-use crate::Options;
-use crate::code::Code;
 use crate::image::{Image, Piece, Section, in_parallel};
-
-/// The object that holds the globals of `module`, and `functions` in this order. A function with a
-/// body that is not among them is left out. Large objects are written on the current rayon pool.
-pub fn write(
-    module: &Module,
-    functions: Vec<(Global, Box<Code>)>,
-    options: &Options,
-) -> Result<Vec<u8>, Error> {
-    Ok(write_image(&Image::new(module, functions, options)?))
-}
 
 const RELOCATION_BYTES: usize = size_of::<Rela64<LE>>();
 
@@ -58,7 +44,7 @@ struct Header {
     entry_size: u64,
 }
 
-fn write_image(image: &Image) -> Vec<u8> {
+pub(crate) fn write(image: &Image) -> Vec<u8> {
     // Groups must precede their members. Each section is followed by its relocations, if it has any.
     let mut next = 1 + image.groups.len() as u32;
     let numbers: Column<Section, u32> = (image.sections.values().iter())

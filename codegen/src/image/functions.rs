@@ -182,7 +182,7 @@ impl<'m> Layout<'m> {
         }
     }
 
-    pub(super) fn fill_functions(&mut self, mut functions: Vec<Function>) -> Result<()> {
+    pub(super) fn fill_functions(&mut self, functions: &mut [Function]) -> Result<()> {
         let bytes = functions.iter().map(|it| it.code.text.len()).sum();
         let encoded = in_parallel(functions.iter_mut().collect(), bytes, |it| self.encode(it));
         let mut frames = Frames::default();
@@ -224,9 +224,9 @@ impl<'m> Layout<'m> {
             self.image.sections[section].append(frames.bytes, 8, frames.fixups);
         }
         self.add_compact_maps(compact_maps);
-        self.add_fault_maps(&functions);
-        self.add_patchable_entries(&functions);
-        self.add_llvm_maps(&mut functions);
+        self.add_fault_maps(functions);
+        self.add_patchable_entries(functions);
+        self.add_llvm_maps(functions);
         Ok(())
     }
 

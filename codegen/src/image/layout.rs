@@ -8,7 +8,7 @@ use sheaf_core::ir::{Comdat, Global, Module};
 use sheaf_core::store::{BitSet, Column};
 use sheaf_core::{Error, Origin, Result};
 
-use super::{Class, Definition, Group, Image, Section, Symbol};
+use super::{Class, Definition, Function, Group, Image, Section, Symbol};
 use crate::code::{Code, Label};
 use crate::{Options, RelocationModel, assembly, dwarf};
 
@@ -37,12 +37,12 @@ pub(crate) struct Layout<'m> {
 }
 
 impl<'m> Image<'m> {
-    /// Lays out the globals of `module`, and `functions` in this order.
+    /// Lays out the globals of `module`, and `functions` in this order. Also gives what is left of those.
     pub fn new(
         module: &'m Module,
         functions: Vec<(Global, Box<Code>)>,
         options: &'m Options,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Vec<Function>)> {
         let order = module.globals.in_order(&module.names);
         let mut layout = Layout {
             module,
@@ -70,8 +70,8 @@ impl<'m> Image<'m> {
         layout.add_constructors()?;
         layout.fill_variables(variables)?;
         dwarf::add_sections(&mut layout, &order, &functions)?;
-        layout.fill_functions(functions)?;
-        layout.finish()
+        layout.fill_functions(&mut functions)?;
+        Ok((layout.finish()?, functions))
     }
 }
 
