@@ -34,19 +34,27 @@ impl Function<'_> {
         format!(r#""deopt"({})"#, list(values))
     }
 
-    /// A check that mostly passes, or a few of neighbouring indices.
+    /// A check that mostly passes.
     pub fn check(&mut self) {
-        if self.choices.chance(30) {
-            let value = self.any_int();
-            let text = format!(
-                "icmp ne {value}, {}",
-                self.value_or_constant(value.ty, 90).name
-            );
-            let condition = self.operand(I1, text);
-            return self.guard(&condition);
+        match self.choices.chance(30) {
+            true => self.null_check(false),
+            false => self.range_checks(false),
         }
+    }
+
+    /// That a number is not one particular other.
+    pub fn null_check(&mut self, is_intrinsic: bool) {
+        let value = self.any_int();
+        let other = self.value_or_constant(value.ty, 90);
+        let condition = self.operand(I1, format_args!("icmp ne {value}, {}", other.name));
+        self.guard(&condition, is_intrinsic);
+    }
+
+    /// Of a few neighbouring indices.
+    pub fn range_checks(&mut self, is_intrinsic: bool) {
         let (index, length) = match self.counters.is_empty() {
             true => (self.small(I32, 7), self.value(I32)),
+            false if is_intrinsic => self.counters[self.counters.len() - 1].clone(),
             false => self.choices.pick(&self.counters),
         };
         for _ in 0..self.choices.pick(&[1, 1, 2, 3]) {
@@ -63,7 +71,7 @@ impl Function<'_> {
                 _ => format!("icmp ult {index}, {length}"),
             };
             let condition = self.operand(I1, text);
-            self.guard(&condition);
+            self.guard(&condition, is_intrinsic);
             if self.choices.chance(30) {
                 self.read();
             }
@@ -71,10 +79,14 @@ impl Function<'_> {
     }
 
     /// Deoptimizes unless `condition` holds.
-    fn guard(&mut self, condition: &Value) {
+    fn guard(&mut self, condition: &Value, is_intrinsic: bool) {
         let (reason, state) = (Value::int(I64, self.serial() as i128), self.state());
         let mut condition = condition.clone();
-        match self.choices.below(4) {
+        match if is_intrinsic {
+            0
+        } else {
+            self.choices.below(4)
+        } {
             0 | 1 => {
                 self.declare("void @llvm.experimental.guard(i1, ...)");
                 let call = "call void (i1, ...) @llvm.experimental.guard";

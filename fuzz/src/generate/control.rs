@@ -119,7 +119,8 @@ impl Function<'_> {
         self.start(join);
     }
 
-    pub fn counted_loop(&mut self) {
+    /// If it `is_checked`, it has the shape whose range checks can be hoisted.
+    pub fn counted_loop(&mut self, is_checked: bool) {
         let ty = self
             .choices
             .pick(&[I32, I64, I32, I64, Ty::int(8), Ty::int(16)]);
@@ -131,6 +132,10 @@ impl Function<'_> {
         let length = match self.choices.below(4) {
             0 => end.clone(),
             1 => Value::int(ty, self.choices.pick(&[8, 5, 64])),
+            2 => {
+                let margin = Value::int(ty, self.choices.pick(&[1, -1, 2]));
+                self.binary("add", &end, &margin)
+            }
             _ => {
                 let length = self.small(ty, 15);
                 self.binary("add", &length, &Value::int(ty, 5))
@@ -175,7 +180,7 @@ impl Function<'_> {
         });
         let cursor_type = |it: &Value| if it.ty == OBJECT { POINTER } else { DERIVED };
         let types = Vec::from_iter([ty].into_iter().chain(cursor.iter().map(cursor_type)));
-        let is_idiom = self.choices.chance(15);
+        let is_idiom = !is_checked && self.choices.chance(15);
         let header = if is_idiom {
             self.block(&types)
         } else {
@@ -193,6 +198,9 @@ impl Function<'_> {
             self.value(OBJECT),
             self.value_or_constant(element, 70),
         ];
+        if is_checked && self.choices.chance(70) {
+            self.null_check(true);
+        }
         self.jump(header, &Vec::from_iter([first].into_iter().chain(cursor)));
 
         let mark = self.mark();
@@ -209,10 +217,18 @@ impl Function<'_> {
         } else {
             self.counters.push((phis[0].clone(), length));
             self.exits.extend([exit, latch]);
-            if self.plan.dialect.states && self.choices.chance(50) {
-                self.check();
+            if is_checked {
+                self.range_checks(true);
+            } else {
+                if self.plan.dialect.states && self.choices.chance(50) {
+                    self.check();
+                }
+                self.statements();
             }
-            self.statement_list(mark);
+            self.statements();
+            if self.choices.chance(40) {
+                self.retire(mark);
+            }
             self.exits.truncate(self.exits.len() - 2);
             self.counters.pop();
         }
@@ -237,14 +253,6 @@ impl Function<'_> {
             test(self, tested, header, exit);
         }
         self.start(exit);
-    }
-
-    fn statement_list(&mut self, mark: usize) {
-        self.statements();
-        self.statements();
-        if self.choices.chance(40) {
-            self.retire(mark);
-        }
     }
 
     /// The lower and the upper end of a counter that takes a few steps.
