@@ -260,8 +260,12 @@ fn is_access_tag(module: &Module, members: &[Option<Metadata>]) -> bool {
     match *members {
         [Some(name), ..] if module.metadata.as_string(name).is_some() => true,
         [Some(base), Some(access), ref numbers @ ..] => {
+            // Only the types of tags that give a size start with something other than a name.
+            let first = module.metadata.members(access).first().copied().flatten();
+            let is_named = first.is_some_and(|it| module.metadata.as_string(it).is_some());
             is_type(base)
                 && is_type(access)
+                && (is_named || numbers.len() > 1)
                 && (1..=3).contains(&numbers.len())
                 && numbers.iter().all(is_number)
                 && leads_to_access(module, base, numbers[0], access) != Some(false)
