@@ -3,6 +3,7 @@
 mod assembly;
 pub mod code;
 pub mod constants;
+mod demote;
 mod dwarf;
 mod elf;
 mod image;

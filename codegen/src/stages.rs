@@ -49,6 +49,7 @@ pub fn compile_function_with(
     finished: &mut impl FnMut(Stage),
 ) -> Result<Box<Code>> {
     let settings = Settings::new(module, body.function(), options);
+    crate::demote::run(module, &mut body);
     let cfg = legalize::run(module, &mut body, settings.features)?;
     finished(Stage::Legalize);
     // One large chunk touches fewer pages than a series of growing ones. Dropping it keeps it.

@@ -206,3 +206,33 @@ fn an_interrupt_leaves_no_temporary_file() {
     assert_eq!(outcome.status.signal(), Some(libc::SIGTERM));
     assert_eq!(file_names(&folder), ["a.ll"]);
 }
+
+/// So many values are live through so many blocks that the back end keeps them in memory.
+#[test]
+fn a_thousand_live_values_all_arrive() {
+    const COUNT: usize = 1000;
+    let define = |index| format!("%v{index} = mul i32 %count, {index}");
+    let step = |index: usize| {
+        let next = index + 1;
+        format!(
+            "%odd{index} = trunc i32 %v{index} to i1
+             br i1 %odd{index}, label %b{next}, label %even{index}
+             even{index}: br label %b{next}
+             b{next}: %pick{index} = phi i32 [%v{index}, %b{index}], [%count, %even{index}]
+             %sum{next} = add i32 %sum{index}, %pick{index}"
+        )
+    };
+    let expected: usize = (0..COUNT).map(|it| if it % 2 == 1 { it } else { 1 }).sum();
+    let text = format!(
+        "define i32 @main(i32 %count) {{ b0: %sum0 = sub i32 %count, {expected} {} {}
+           %wrong = icmp ne i32 %sum{COUNT}, 1
+           %status = zext i1 %wrong to i32
+           ret i32 %status
+         }}",
+        lines(COUNT, define),
+        lines(COUNT, step)
+    );
+    let folder = Folder::with(&[("a.ll", &text)]);
+    folder.accepts("llc -filetype=obj --check-allocation a.ll");
+    folder.link_and_run("a.o");
+}
