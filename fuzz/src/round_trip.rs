@@ -85,6 +85,8 @@ fn without_numbering(printed: &str) -> Unnumbered {
         true => rename(printed, '%', |_| 0),
         false => printed.into(),
     };
+    // A bound of an array has two spellings.
+    let printed = printed.replace(": i64 ", ": ");
     let (nodes, others): (Vec<_>, Vec<_>) = printed.lines().partition(|it| is_numbered(it, '!'));
     let mut hashes = vec![0; nodes.len()];
     let name = |text: &str, hashes: &[u64]| rename(text, '!', |it| *hashes.get(it).unwrap_or(&0));

@@ -181,6 +181,9 @@ impl<'a> Legalizer<'a> {
             return self.module.poison(ty);
         }
         if opcode == Opcode::LandingPad {
+            if self.register_types(ty, Form::Passed).len() > 2 {
+                return self.refuse(ty, "a `landingpad` that gives more than two registers");
+            }
             return self.keep_receiving(inst);
         }
         for operand in &mut operands {

@@ -167,6 +167,16 @@ impl Module {
         self.store(Constant::Poison(ty))
     }
 
+    /// The operand, if `expression` is a cast or an address that changes nothing. Those are all that
+    /// is left of most uses of typed pointers.
+    pub(crate) fn without_effect(&self, expression: &Expression) -> Option<Value> {
+        let (&first, rest) = expression.operands.split_first()?;
+        let is_idle = matches!(expression.opcode, Opcode::BitCast | Opcode::GetElementPtr)
+            && expression.in_range.is_none()
+            && rest.iter().all(|&it| self.is_zero(it));
+        (is_idle && self.constant_type(first) == expression.ty).then_some(first)
+    }
+
     /// A vector of `scalar`, or `scalar` itself if `ty` is not a vector type.
     pub fn splat(&self, ty: Type, scalar: Value) -> Value {
         match self.types.as_vector(ty) {

@@ -90,6 +90,12 @@ impl MetadataStore {
         }
     }
 
+    /// Whether it is neither a string nor a constant, which cannot be attached or listed.
+    #[inline]
+    pub fn is_node(&self, handle: Metadata) -> bool {
+        !matches!(self[handle], Node::String(_) | Node::Constant(_))
+    }
+
     pub fn as_string(&self, handle: Metadata) -> Option<Name> {
         match self[handle] {
             Node::String(name) => Some(name),

@@ -166,7 +166,16 @@ impl Module {
 
     /// Declares the overload of `intrinsic` whose function type is `ty`.
     pub fn declare_intrinsic(&self, intrinsic: Intrinsic, overloads: &[Type], ty: Type) -> Global {
-        self.declare_function(self.intrinsic_symbol(intrinsic, overloads), ty)
+        let mut symbol = self.intrinsic_symbol(intrinsic, overloads);
+        loop {
+            // Nothing checks a declaration that is never called, so the name may be misused.
+            let global = self.declare_function(&symbol, ty);
+            let info = &self.globals[global];
+            if info.value_type == ty && info.as_function().is_some() {
+                return global;
+            }
+            symbol.extend(b".0");
+        }
     }
 
     /// The function that a call names directly. Its type may differ from the call's.

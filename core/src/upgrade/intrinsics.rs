@@ -119,7 +119,10 @@ pub fn redeclare(module: &mut Module) -> FxHashMap<Global, Change> {
             // Merging two declarations must not hide that they disagree.
             let convention = |it| module.globals[it].as_function().map(|it| it.convention);
             let holder = module.find_global(&symbol);
-            if holder.is_none_or(|it| convention(it) == convention(global)) {
+            let is_sound =
+                |it: Global| modern_form(module, intrinsic, module.globals[it].value_type);
+            let agrees = |it| convention(it) == convention(global) && is_sound(it).is_some();
+            if holder.is_none_or(agrees) {
                 outdated.push((global, module.names.intern(symbol), ty, edit));
             }
         }

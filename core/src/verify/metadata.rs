@@ -27,6 +27,9 @@ impl Verifier<'_> {
             _ => None,
         };
         let fits = match kind {
+            _ if !module.metadata.is_node(node) => false,
+            // A location is not stored as an attachment.
+            Name::DBG | Name::EMPTY => false,
             Name::TBAA => {
                 use Opcode::*;
                 matches!(
@@ -320,6 +323,7 @@ pub fn check_global_attachments(module: &Module, info: &GlobalInfo) -> Rule {
                 .any(|it| it.kind == kind)
         };
         let fits = match (&module.names[kind], function) {
+            _ if kind == Name::EMPTY || !module.metadata.is_node(node) => false,
             (b"dbg", Some(function)) => {
                 !is_repeated()
                     && module.metadata.as_debug(node).is_some_and(|it| {

@@ -6,10 +6,16 @@ use super::metadata::constant;
 use super::rules::{Rule, require};
 use crate::ir::{Metadata, Module, Name, Node};
 
-/// The faults in the named metadata that has a meaning.
+/// The faults in the named metadata.
 pub fn check_named_metadata(module: &Module) -> Vec<String> {
     let (mut faults, mut keys) = (Vec::new(), FxHashSet::default());
+    let mut names = FxHashSet::from_iter([Name::EMPTY]);
     for (name, nodes) in &module.named_metadata {
+        if !names.insert(*name) || !nodes.iter().all(|&it| module.metadata.is_node(it)) {
+            let name = module.names.text(*name);
+            faults.push(format!("`!{name}` must be one list of nodes, with a name"));
+            continue;
+        }
         for &node in nodes {
             let checked = match &module.names[*name] {
                 b"llvm.module.flags" => check_flag(module, node, &mut keys),

@@ -76,6 +76,9 @@ impl Legalizer<'_> {
             GcRelocate => self.lower_relocation(call),
             StackMap | Patchpoint => self.lower_stack_map(call, intrinsic),
             Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => {
+                if (arguments.iter()).any(|&it| self.is_short_pointer(self.type_of(it))) {
+                    return self.refuse(ty, "an access through a 32-bit pointer");
+                }
                 self.out.body.operands_mut(call)[3] =
                     self.resize(Opcode::ZExt, arguments[2], Type::I64);
                 self.keep(call)

@@ -156,6 +156,16 @@ fn int(kind: AttributeKind, value: u64) -> Result<u64> {
         {
             return Err(unknown("alignment", value));
         }
+        // In each pair of bits, the higher implies the lower.
+        AttributeKind::Captures if value > 0xff || value >> 1 & !value & 0x55 != 0 => {
+            return Err(unknown("kind of capture", value));
+        }
+        AttributeKind::AllocKind if value > 0x3f => {
+            return Err(unknown("kind of allocation", value));
+        }
+        AttributeKind::UwTable if !(1..=2).contains(&value) => {
+            return Err(unknown("kind of unwind table", value));
+        }
         _ => value,
     })
 }

@@ -393,18 +393,6 @@ impl Maker<'_, '_> {
         let type_of = |value| self.module.constant_type(value);
         let ty = rules::result_type(self.module, opcode, detail, Some(ty), parts, type_of)
             .map_err(|message| corrupt(&message))?;
-        // Such casts and addresses are all that is left of most uses of typed pointers.
-        let changes_nothing = match opcode {
-            Opcode::BitCast => true,
-            Opcode::GetElementPtr => {
-                in_range.is_none() && parts[1..].iter().all(|&it| self.module.is_zero(it))
-            }
-            _ => false,
-        };
-        if changes_nothing && type_of(parts[0]) == ty {
-            return Ok(parts[0]);
-        }
-        self.values.note_expression(opcode);
         let expression = Expression {
             opcode,
             ty,
@@ -413,6 +401,10 @@ impl Maker<'_, '_> {
             operands: parts[..].into(),
             in_range,
         };
+        if let Some(operand) = self.module.without_effect(&expression) {
+            return Ok(operand);
+        }
+        self.values.note_expression(opcode);
         Ok(self.module.intern(Constant::Expression(expression.into())))
     }
 }

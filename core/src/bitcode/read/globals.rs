@@ -12,7 +12,7 @@ use crate::ir::{
     GlobalKind, Globals, Linkage, Module, Name, TlsModel, UnnamedAddress, Value, VariableInfo,
     Visibility,
 };
-use crate::store::Column;
+use crate::store::{BitSet, Column};
 use crate::{Error, Result};
 
 /// The constants that a global holds come later in the file. These fields name them, counting from 1.
@@ -32,6 +32,7 @@ pub struct GlobalReader<'a> {
     sections: Vec<Name>,
     strategies: Vec<Name>,
     comdats: Vec<Comdat>,
+    comdat_names: BitSet<Name>,
     declared: Declared,
 }
 
@@ -83,6 +84,7 @@ impl<'a> GlobalReader<'a> {
             sections: Vec::new(),
             strategies: Vec::new(),
             comdats: Vec::new(),
+            comdat_names: BitSet::default(),
             declared: Declared {
                 attributes,
                 globals,
@@ -104,6 +106,9 @@ impl<'a> GlobalReader<'a> {
                 let name = self.string(module, &mut fields)?.unwrap_or(Name::EMPTY);
                 let selection =
                     known(fields.take()?, ComdatSelection::from_bitcode, "comdat kind")?;
+                if !self.comdat_names.insert(name) {
+                    return Err(corrupt("two comdats have one name"));
+                }
                 let comdat = self.declared.comdats.push(ComdatInfo { name, selection });
                 self.comdats.push(comdat);
             }

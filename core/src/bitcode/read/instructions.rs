@@ -306,6 +306,7 @@ impl FunctionReader<'_> {
         let align = align(fields.take()?)?;
         let flags = flag_if(fields.take()?, Flags::VOLATILE);
         let access = match is_atomic {
+            true if align.is_none() => return Err(corrupt("an atomic access has no alignment")),
             true => self.atomic(&mut fields)?,
             false => Access::default(),
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{File, entry, locate, too_deep, unknown};
 use crate::bitcode::codes::types as code;
@@ -36,6 +36,15 @@ impl TypeTable {
             }
             Ok(())
         })?;
+
+        let mut taken = FxHashSet::from_iter([StructName::Named(Name::EMPTY)]);
+        let mut named = records
+            .iter()
+            .zip(&names)
+            .filter(|it| is_identified(it.0.0));
+        if !named.all(|(_, &name)| taken.insert(name)) {
+            return Err(corrupt("the name of a struct is empty or taken"));
+        }
 
         let mut resolver = Resolver {
             module,

@@ -16,7 +16,8 @@ impl<'a> Printer<'a> {
         self.string_property("target datalayout = ", module.data_layout, "\n");
         self.string_property("target triple = ", module.triple, "\n");
         let lines = module.assembly.split_inclusive(|&byte| byte == b'\n');
-        self.paragraph(lines, |it, line| {
+        // A reader would drop an empty line.
+        self.paragraph(lines.filter(|&line| line != b"\n"), |it, line| {
             it.put("module asm ")
                 .quoted(line.strip_suffix(b"\n").unwrap_or(line))
         });

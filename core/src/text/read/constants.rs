@@ -336,9 +336,8 @@ impl<'a> Parser<'a, '_> {
         expression.ty =
             rules::result_type(self.module, opcode, detail, Some(ty), operands, type_of)
                 .map_err(|message| error_at(at, message))?;
-        // Typed pointers leave many casts that change nothing.
-        if opcode == Opcode::BitCast && ty == type_of(operands[0]) {
-            return Ok(operands[0]);
+        if let Some(operand) = self.module.without_effect(&expression) {
+            return Ok(operand);
         }
         Ok(self.module.intern(Constant::Expression(expression.into())))
     }
