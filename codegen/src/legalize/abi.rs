@@ -1,8 +1,8 @@
 //! Values that pass between functions: parameters, arguments, results and `va_arg`.
 
 use sheaf_core::ir::{
-    AttributeKind, AttributeSet, Block, BundleView, Constant, Convention, Flags, Global, Inst,
-    Intrinsic, Name, Opcode, Position, Predicate, Type, TypeData, Value,
+    AttributeKind, AttributeList, AttributeSet, Block, BundleView, Constant, Convention, Flags,
+    Global, Inst, Intrinsic, Name, Opcode, Position, Predicate, Type, TypeData, Value,
 };
 use smallvec::{SmallVec, smallvec};
 
@@ -261,24 +261,35 @@ impl Legalizer<'_> {
         }
         let (mut description, mut callee) = (*self.out.body.call(call), self.out.body.callee(call));
         if let Some(buffer) = buffer {
-            let merged = |index| {
-                let sets = module.argument_attributes(self.out.body, call, index);
-                module.attributes.set(
-                    sets.iter()
-                        .rev()
-                        .flat_map(|&it| module.attributes[it].to_vec()),
-                )
+            // A statepoint has the function that it calls among its own arguments.
+            let target = match first {
+                0 => &mut callee,
+                _ => &mut site.arguments[2],
+            };
+            let function = target
+                .as_global()
+                .and_then(|it| module.globals[it].as_function());
+            let declared = function.map_or(AttributeList::EMPTY, |it| it.attributes);
+            let [own, declared] =
+                [description.attributes, declared].map(|it| &module.attributes[it]);
+            // The attributes of its parameters will be one place off, so it is disguised.
+            if !declared.parameters.is_empty() {
+                *target = self.raw_like(Opcode::Freeze, &[*target]);
+            }
+            let merged = |index: usize| {
+                let inherited = index.checked_sub(first).map(|it| declared.parameter(it));
+                let sets = inherited.into_iter().chain([own.parameter(index)]);
+                module
+                    .attributes
+                    .set(sets.flat_map(|it| module.attributes[it].to_vec()))
             };
             let mut sets: Vec<_> = (0..site.arguments.len()).map(merged).collect();
             sets.insert(first, AttributeSet::EMPTY);
             site.arguments.insert(first, buffer);
-            let function = module.attributes[description.attributes].function;
-            description.attributes = module.attributes.list(function, AttributeSet::EMPTY, &sets);
-            // The attributes of the callee's parameters are now one place off, so it is disguised.
-            let [_, declared] = module.call_attributes(self.out.body, call);
-            if first == 0 && !module.attributes[declared].parameters.is_empty() {
-                callee = self.raw_like(Opcode::Freeze, &[callee]);
-            }
+            description.attributes =
+                module
+                    .attributes
+                    .list(own.function, AttributeSet::EMPTY, &sets);
         }
         let bundles: SmallVec<[_; 2]> = site
             .bundles
