@@ -52,7 +52,11 @@ fn report(text: &str, trial: &Trial, fault: &str) -> String {
     };
     // A reduction may make a call through a funnel give a value of the wrong shape.
     let judge = |text: &str| std::panic::catch_unwind(|| judge(text)).ok().flatten();
-    let is_alike = |text: &str| Ok(judge(text).is_some_and(|it| kind(&it) == kind(fault)));
+    let is_alike = |candidate: &str| {
+        let keeps_collectors =
+            unmanaged(candidate).all(|it| unmanaged(text).any(|other| it == other));
+        Ok(keeps_collectors && judge(candidate).is_some_and(|it| kind(&it) == kind(fault)))
+    };
     let reduced = sheaf::reduce(Input::bytes("module", text), is_alike, |_| Ok(()));
     let reduced = reduced.unwrap_or_else(|_| text.into());
     let fault = judge(&reduced).unwrap_or_default();
@@ -75,6 +79,14 @@ fn kind(fault: &str) -> String {
             .filter(|it| it.is_alphabetic())
             .collect(),
     }
+}
+
+/// The names of the functions without a collector. One that loses it rightly loses its references.
+fn unmanaged(text: &str) -> impl Iterator<Item = &str> {
+    let headers = text
+        .lines()
+        .filter(|it| it.starts_with("define") && !it.contains(" gc \""));
+    headers.filter_map(|it| it.split('@').nth(1)?.split('(').next())
 }
 
 fn comment(text: &str) -> String {
