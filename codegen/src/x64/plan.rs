@@ -19,6 +19,8 @@ pub struct Plan {
     pub jump_tables: Vec<JumpTable>,
     /// The blocks whose address is taken, each with the id by which constants name it.
     pub taken_blocks: Vec<(Name, Block)>,
+    /// Whether the code tells those blocks apart by their addresses, so that no two may share one.
+    pub compares_blocks: bool,
     pub variables: Vec<FrameVariable>,
     /// Bytes of `nop` at the entry, for patching.
     pub entry_padding: u32,

@@ -505,11 +505,26 @@ impl<'a> Emitter<'a> {
         self.code.text.len() as u32
     }
 
+    /// What a `blockaddress` of `block` points at.
+    fn address_of(&mut self, block: Block) -> Label {
+        let entered = self.indirect_labels.get(block).copied().flatten();
+        let label = entered.unwrap_or_else(|| Label::new(self.resolve(block).index()));
+        if !self.plan.compares_blocks {
+            return label;
+        }
+        // An empty block vanishes, and equal ones share their code, but this jump is its own.
+        let own = self.relaxer.add_label();
+        self.relaxer.bind(own, &self.code.text);
+        self.resume(!self.frameless.contains(block));
+        self.jump(None, label);
+        own
+    }
+
     fn finish(mut self) -> Box<Code> {
+        let taken = self.plan.taken_blocks.iter();
+        let taken = Vec::from_iter(taken.map(|&(id, block)| (id, self.address_of(block))));
         self.relaxer.finish(&mut self.code);
-        for &(id, block) in &self.plan.taken_blocks {
-            let entered = self.indirect_labels.get(block).copied().flatten();
-            let label = entered.unwrap_or_else(|| Label::new(self.resolve(block).index()));
+        for (id, label) in taken {
             let offset = self.relaxer.offset(label);
             self.code.labels.push(code::Label { id, offset });
         }

@@ -4,7 +4,7 @@
 //! spare, and its address is rounded up at run time.
 
 use sheaf_core::Result;
-use sheaf_core::ir::{AttributeKind, Inst, Name, Opcode, Type, TypeData, Value};
+use sheaf_core::ir::{AttributeKind, Constant, Inst, Name, Opcode, Type, TypeData, Value};
 use sheaf_core::store::Handle;
 
 use super::Selector;
@@ -83,6 +83,15 @@ impl Selector<'_> {
     pub(super) fn settle_frame(&mut self) -> Result<RegisterFile> {
         let body = self.body;
         self.plan_variables();
+        let is_block = |&value| {
+            matches!(
+                self.module.interned(value),
+                Some(Constant::BlockAddress { .. })
+            )
+        };
+        let compares_block =
+            |inst| body.opcode(inst) == Opcode::ICmp && body.operands(inst).iter().any(is_block);
+        self.plan.compares_blocks = !body.labels.is_empty() && body.all_insts().any(compares_block);
         for &(label, block) in &body.labels {
             let block = if self.cfg.is_reachable(block) {
                 block
