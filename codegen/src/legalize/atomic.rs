@@ -17,7 +17,7 @@ const SEQUENTIAL: i64 = 5;
 
 pub fn used_updates(body: &Body) -> Sparse<Inst, bool> {
     let mut used = Sparse::default();
-    if body.opcode_column().values().contains(&Opcode::AtomicRmw) {
+    if body.opcode_column().contains(&Opcode::AtomicRmw) {
         for &operand in body.operand_pool() {
             if let Some(update) = body.defined_by(operand, Opcode::AtomicRmw) {
                 used.set(update, true);

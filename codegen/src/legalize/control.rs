@@ -36,7 +36,7 @@ pub fn empty_unreachable_blocks(body: &mut Body, cfg: &Cfg) -> bool {
 /// Only those with the same targets can share a jump without making new paths, on which a
 /// definition might be skipped. The largest such group does, and the others compare addresses.
 pub fn merge_indirect_branches(module: &Module, body: &mut Body) {
-    let opcodes = body.opcode_column().values();
+    let opcodes = body.opcode_column();
     if opcodes
         .iter()
         .filter(|&&it| it == Opcode::IndirectBranch)

@@ -91,9 +91,9 @@ impl Target<'_> {
             value.as_interned().is_some()
                 && !(self.is_plain(self.module.constant_type(value)) && self.takes_operand(value))
         };
-        let rows = (body.opcode_column().values().iter())
-            .zip(body.type_column().values())
-            .zip(body.detail_column().values());
+        let rows = (body.opcode_column().iter())
+            .zip(body.type_column())
+            .zip(body.detail_column());
         (rows.enumerate()).any(|(index, ((&opcode, &ty), detail))| {
             may_be_odd(opcode, ty, detail) && is_odd(Inst::at(index))
         }) || body.operand_pool().iter().any(is_odd_constant)

@@ -297,7 +297,7 @@ impl<'a> Legalizer<'a> {
             body.place(buffer, body.start_of(body.entry()));
         }
         if body.tracks_references {
-            for inst in body.opcode_column().keys() {
+            for inst in body.rows() {
                 body.set_base(inst, body.base(inst).map(|it| resolve(&self.lowered, it)));
             }
         }

@@ -297,7 +297,9 @@ impl Verifier<'_> {
     /// `void` for a value that does not exist.
     pub(super) fn type_of(&self, value: Value) -> Type {
         match value.as_inst() {
-            Some(inst) => (self.body.type_column().get(inst).copied()).unwrap_or(Type::VOID),
+            Some(inst) => {
+                (self.body.type_column().get(inst.index()).copied()).unwrap_or(Type::VOID)
+            }
             None => self.module.constant_type(value),
         }
     }

@@ -10,6 +10,7 @@ use crate::ir::{
     Attachment, Constant, DebugRecord, DebugRecordKind, GlobalInfo, Inst, Metadata, Module, Name,
     Node, Opcode, Type, Value,
 };
+use crate::store::Handle;
 
 impl Verifier<'_> {
     pub(super) fn check_attachment(
@@ -237,7 +238,7 @@ impl Verifier<'_> {
             value.as_block().is_none()
                 && value
                     .as_inst()
-                    .is_none_or(|it| self.body.type_column().get(it).is_some())
+                    .is_none_or(|it| it.index() < self.body.inst_bound())
         };
         require!(
             record.values.iter().flatten().all(exists),

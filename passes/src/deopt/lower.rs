@@ -33,7 +33,7 @@ pub(crate) fn lower_widenable_conditions(context: &Context<'_>, body: &mut Body)
         body.replace(condition, Value::TRUE);
     }
     // No clean-up follows in a pipeline, and a branch on a comparison is better than one on `and`.
-    for inst in body.opcode_column().keys() {
+    for inst in body.rows() {
         if body.opcode(inst) == Opcode::And && body.is_placed(inst) {
             body.resolve_operands(inst);
             if let [other, Value::TRUE] | [Value::TRUE, other] = body.leading(inst)

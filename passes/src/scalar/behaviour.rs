@@ -253,7 +253,7 @@ fn outcome(module: &Module, body: &Body, results: &[Value]) -> Option<Outcome> {
 pub fn annotate_calls(context: &Context<'_>, body: &mut Body) -> Result<()> {
     let module = context.module;
     let mut lists = FxHashMap::default();
-    for call in body.opcode_column().keys() {
+    for call in body.rows() {
         if !body.opcode(call).is_call()
             || !body.is_placed(call)
             || body.flags(call).contains(Flags::MUSTTAIL)

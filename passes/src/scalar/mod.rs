@@ -31,7 +31,7 @@ pub(crate) fn may_optimize(module: &Module, body: &Body) -> bool {
     let has_safepoints = body.tracks_references
         || module.globals.declares(Intrinsic::Statepoint)
             && module.function(function).gc.is_some()
-            && body.type_column().iter().any(is_statepoint);
+            && body.rows().zip(body.type_column()).any(is_statepoint);
     !is_exempt && !has_safepoints
 }
 

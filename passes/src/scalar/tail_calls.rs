@@ -52,10 +52,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
     if calls.is_empty() || body.all_insts().any(exposes_frame) {
         return;
     }
-    let has_frame = body
-        .opcode_column()
-        .keys()
-        .any(|it| body.is_live(it) && is_in_frame(it));
+    let has_frame = body.rows().any(|it| body.is_live(it) && is_in_frame(it));
     if has_frame && escaped_objects(module, body).iter().any(is_in_frame) {
         return;
     }

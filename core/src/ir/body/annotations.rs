@@ -5,7 +5,7 @@
 use super::{Block, Body, Inst};
 use crate::Origin;
 use crate::ir::{Attachment, Metadata, Name, Value};
-use crate::store::{Span, Sparse};
+use crate::store::{Handle, Span, Sparse};
 
 crate::keywords! {
     /// The word after `#`.
@@ -74,12 +74,12 @@ impl Body {
     /// Where the instruction stands in the IR's text.
     #[inline]
     pub fn origin(&self, inst: Inst) -> Origin {
-        self.insts.origins[inst]
+        self.insts.rows.origin()[inst.index()]
     }
 
     #[inline]
     pub fn set_origin(&mut self, inst: Inst, origin: Origin) {
-        self.insts.origins[inst] = origin;
+        self.insts.rows.origin_mut()[inst.index()] = origin;
     }
 
     /// The `!dbg` node, which is not among the attachments.

@@ -2,7 +2,7 @@
 
 use super::{Block, Body, Bundle, Inst};
 use crate::ir::{AttributeList, Convention, Detail, Global, Module, Name, Type, Value};
-use crate::store::{Column, Mint, Span};
+use crate::store::{Column, Handle, Mint, Span};
 
 /// What a call, `invoke` or `callbr` holds besides its operands.
 #[derive(Clone, Copy, Debug)]
@@ -107,7 +107,8 @@ impl Body {
             .chain(bundles.iter().flat_map(|bundle| bundle.operands))
             .copied()
             .chain(successors.iter().map(|&block| block.into()));
-        self.insts.operands[inst] = Span::append(&mut self.operand_pool, operands);
+        self.insts.rows.operands_mut()[inst.index()] =
+            Span::append(&mut self.operand_pool, operands);
         let shapes = bundles
             .iter()
             .map(|bundle| (bundle.tag, bundle.operands.len()));
@@ -117,13 +118,13 @@ impl Body {
     /// Gives a call another callee and other arguments. Its bundles and successors stay.
     pub fn redirect_call(&mut self, inst: Inst, call: Call, callee: Value, arguments: &[Value]) {
         let old = *self.call(inst);
-        let mut rest = self.insts.operands[inst].range();
+        let mut rest = self.insts.rows.operands()[inst.index()].range();
         rest.start += 1 + old.argument_count as usize;
         let start = self.operand_pool.len();
         self.operand_pool.push(callee);
         self.operand_pool.extend_from_slice(arguments);
         self.operand_pool.extend_from_within(rest);
-        self.insts.operands[inst] = Span::new(start..self.operand_pool.len());
+        self.insts.rows.operands_mut()[inst.index()] = Span::new(start..self.operand_pool.len());
         *self.call_mut(inst) = Call {
             argument_count: arguments.len() as u32,
             bundles: old.bundles,
@@ -144,7 +145,10 @@ impl Body {
             Some(shape) => shape.1 = bundle.operands.len(),
             None => shapes.insert(0, (bundle.tag, bundle.operands.len())),
         }
-        let (old, pool) = (self.insts.operands[inst].range(), &mut self.operand_pool);
+        let (old, pool) = (
+            self.insts.rows.operands()[inst.index()].range(),
+            &mut self.operand_pool,
+        );
         let mut start = old.start;
         // A call that was just made, as by the inliner, has its last bundle changed in place.
         if old.start + gap.end == pool.len() {
@@ -156,7 +160,7 @@ impl Body {
             pool.extend_from_slice(bundle.operands);
             pool.extend_from_within(old.start + gap.end..old.end);
         }
-        self.insts.operands[inst] = Span::new(start..pool.len());
+        self.insts.rows.operands_mut()[inst.index()] = Span::new(start..pool.len());
         self.call_mut(inst).bundles = self.bundles.add(shapes.into_iter());
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Block, Body, Inst};
 use crate::ir::Opcode;
-use crate::store::{Column, Handle};
+use crate::store::Handle;
 
 /// A place between instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,11 +44,13 @@ impl<K> Default for Chain<K> {
 impl<K: Handle> Chain<K> {
     /// Inserts `item` before `next`, or at the end.
     #[inline(always)]
-    fn insert(&mut self, links: &mut Column<K, Links<K>>, item: K, next: Option<K>) {
-        let before_next = next.map_or(&mut self.last, |next| &mut links[next].previous);
+    fn insert(&mut self, links: &mut [Links<K>], item: K, next: Option<K>) {
+        let before_next = next.map_or(&mut self.last, |next| &mut links[next.index()].previous);
         let previous = before_next.replace(item);
-        *previous.map_or(&mut self.first, |previous| &mut links[previous].next) = Some(item);
-        links[item] = Links { previous, next };
+        *previous.map_or(&mut self.first, |previous| {
+            &mut links[previous.index()].next
+        }) = Some(item);
+        links[item.index()] = Links { previous, next };
     }
 
     /// The links of an item that is to come last.
@@ -62,17 +64,21 @@ impl<K: Handle> Chain<K> {
 
     /// Appends an item that has those links.
     #[inline(always)]
-    pub(super) fn adopt_last(&mut self, links: &mut Column<K, Links<K>>, item: K) {
+    pub(super) fn adopt_last(&mut self, links: &mut [Links<K>], item: K) {
         let previous = self.last.replace(item);
-        *previous.map_or(&mut self.first, |previous| &mut links[previous].next) = Some(item);
+        *previous.map_or(&mut self.first, |previous| {
+            &mut links[previous.index()].next
+        }) = Some(item);
     }
 
     /// Leaves the item's own links, so that a walk can go on from it.
     #[inline]
-    fn remove(&mut self, links: &mut Column<K, Links<K>>, item: K) {
-        let Links { previous, next } = links[item];
-        *previous.map_or(&mut self.first, |previous| &mut links[previous].next) = next;
-        *next.map_or(&mut self.last, |next| &mut links[next].previous) = previous;
+    fn remove(&mut self, links: &mut [Links<K>], item: K) {
+        let Links { previous, next } = links[item.index()];
+        *previous.map_or(&mut self.first, |previous| {
+            &mut links[previous.index()].next
+        }) = next;
+        *next.map_or(&mut self.last, |next| &mut links[next.index()].previous) = previous;
     }
 }
 
@@ -91,7 +97,7 @@ impl Body {
     pub fn place_block(&mut self, block: Block, next: Option<Block>) {
         self.blocks
             .order
-            .insert(&mut self.blocks.links, block, next);
+            .insert(self.blocks.links.values_mut(), block, next);
     }
 
     /// Makes a block and places it last.
@@ -113,7 +119,9 @@ impl Body {
         while let Some(inst) = self.first_inst(block) {
             self.remove(inst);
         }
-        self.blocks.order.remove(&mut self.blocks.links, block);
+        self.blocks
+            .order
+            .remove(self.blocks.links.values_mut(), block);
         self.blocks.links[block] = Links::default();
     }
 
@@ -152,12 +160,12 @@ impl Body {
     /// For a removed instruction, the one that followed it then.
     #[inline(always)]
     pub fn next_inst(&self, inst: Inst) -> Option<Inst> {
-        self.insts.links[inst].next
+        self.insts.rows.links()[inst.index()].next
     }
 
     #[inline(always)]
     pub fn previous_inst(&self, inst: Inst) -> Option<Inst> {
-        self.insts.links[inst].previous
+        self.insts.rows.links()[inst.index()].previous
     }
 
     #[inline]
@@ -184,21 +192,21 @@ impl Body {
     /// Every placed instruction, by handle. That is quicker than in order.
     #[inline]
     pub fn placed_insts(&self) -> impl Iterator<Item = Inst> {
-        let rows = self.insts.blocks.iter();
+        let rows = self.rows().zip(self.insts.rows.block());
         rows.filter_map(|(inst, block)| block.map(|_| inst))
     }
 
     /// The placed instructions with `opcode`, by handle.
     #[inline]
     pub fn insts_with(&self, opcode: Opcode) -> impl Iterator<Item = Inst> {
-        let rows = self.insts.opcodes.iter();
+        let rows = self.rows().zip(self.opcode_column());
         rows.filter_map(move |(inst, &it)| (it == opcode && self.is_placed(inst)).then_some(inst))
     }
 
     /// `None` for a parameter, and for an instruction that is not placed.
     #[inline(always)]
     pub fn block_of(&self, inst: Inst) -> Option<Block> {
-        self.insts.blocks[inst]
+        self.insts.rows.block()[inst.index()]
     }
 
     #[inline(always)]
@@ -247,15 +255,15 @@ impl Body {
     #[inline(always)]
     fn link(&mut self, inst: Inst, block: Block, next: Option<Inst>) {
         debug_assert!(!self.is_placed(inst));
-        self.insts.blocks[inst] = Some(block);
-        self.blocks.contents[block].insert(&mut self.insts.links, inst, next);
+        self.insts.rows.block_mut()[inst.index()] = Some(block);
+        self.blocks.contents[block].insert(self.insts.rows.links_mut(), inst, next);
     }
 
     /// Takes an instruction out of its block, if it is in one. Its row stays until a sweep.
     #[inline]
     pub fn remove(&mut self, inst: Inst) {
-        if let Some(block) = self.insts.blocks[inst].take() {
-            self.blocks.contents[block].remove(&mut self.insts.links, inst);
+        if let Some(block) = self.insts.rows.block_mut()[inst.index()].take() {
+            self.blocks.contents[block].remove(self.insts.rows.links_mut(), inst);
         }
     }
 }

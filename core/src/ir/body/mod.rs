@@ -13,6 +13,8 @@ pub use annotations::{DebugRecord, DebugRecordKind};
 pub use calls::{BundleView, Call};
 pub use layout::Position;
 
+use soa_rs::{Soa, SoaClone, Soars};
+
 use self::annotations::Annotations;
 use self::calls::Bundles;
 use self::layout::{Chain, Links};
@@ -42,17 +44,25 @@ pub struct Head {
     pub origin: Origin,
 }
 
-#[derive(Clone, Debug, Default)]
+/// One instruction. Each field lies in a column of its own.
+#[derive(Clone, Debug, Soars, SoaClone)]
+#[soa_derive(Debug)]
+struct Row {
+    opcode: Opcode,
+    ty: Type,
+    operands: Span,
+    flags: Flags,
+    detail: Detail,
+    block: Option<Block>,
+    links: Links<Inst>,
+    origin: Origin,
+}
+
+/// The columns share one allocation and one length, so one bounds check serves them all.
+#[derive(Clone, Debug)]
 struct Insts {
     mint: Mint<Inst>,
-    opcodes: Column<Inst, Opcode>,
-    types: Column<Inst, Type>,
-    operands: Column<Inst, Span>,
-    flags: Column<Inst, Flags>,
-    details: Column<Inst, Detail>,
-    blocks: Column<Inst, Option<Block>>,
-    links: Column<Inst, Links<Inst>>,
-    origins: Column<Inst, Origin>,
+    rows: Soa<Row>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -103,14 +113,7 @@ impl Body {
             parameter_count: parameters.len(),
             insts: Insts {
                 mint: Mint::default(),
-                opcodes: Column::with_capacity(rows),
-                types: Column::with_capacity(rows),
-                operands: Column::with_capacity(rows),
-                flags: Column::with_capacity(rows),
-                details: Column::with_capacity(rows),
-                blocks: Column::with_capacity(rows),
-                links: Column::with_capacity(rows),
-                origins: Column::with_capacity(rows),
+                rows: Soa::with_capacity(rows),
             },
             blocks: Blocks {
                 contents: Column::with_capacity(rows / 4),
@@ -137,25 +140,7 @@ impl Body {
 
     /// Makes room for about `count` more instructions, with their operands and blocks.
     pub fn reserve(&mut self, count: usize) {
-        let Insts {
-            mint: _,
-            opcodes,
-            types,
-            operands,
-            flags,
-            details,
-            blocks,
-            links,
-            origins,
-        } = &mut self.insts;
-        opcodes.reserve(count);
-        types.reserve(count);
-        operands.reserve(count);
-        flags.reserve(count);
-        details.reserve(count);
-        blocks.reserve(count);
-        links.reserve(count);
-        origins.reserve(count);
+        self.insts.rows.reserve(count);
         self.operand_pool.reserve(count * 5 / 2);
         self.blocks.contents.reserve(count / 4);
         self.blocks.links.reserve(count / 4);
@@ -184,7 +169,7 @@ impl Body {
     /// One more than the largest instruction index, for sizing a column.
     #[inline]
     pub fn inst_bound(&self) -> usize {
-        self.insts.opcodes.len()
+        self.insts.rows.len()
     }
 
     #[inline]
@@ -192,22 +177,28 @@ impl Body {
         self.blocks.contents.len()
     }
 
+    /// The handle of every row, removed ones included.
+    #[inline]
+    pub fn rows(&self) -> impl DoubleEndedIterator<Item = Inst> + ExactSizeIterator + use<> {
+        (0..self.inst_bound()).map(Inst::new)
+    }
+
     /// The opcode of every row, removed ones included: a quick way to rule an opcode out.
     #[inline]
-    pub fn opcode_column(&self) -> &Column<Inst, Opcode> {
-        &self.insts.opcodes
+    pub fn opcode_column(&self) -> &[Opcode] {
+        self.insts.rows.opcode()
     }
 
     /// The type of every row, removed ones included.
     #[inline]
-    pub fn type_column(&self) -> &Column<Inst, Type> {
-        &self.insts.types
+    pub fn type_column(&self) -> &[Type] {
+        self.insts.rows.ty()
     }
 
     /// The detail of every row, removed ones included.
     #[inline]
-    pub fn detail_column(&self) -> &Column<Inst, Detail> {
-        &self.insts.details
+    pub fn detail_column(&self) -> &[Detail] {
+        self.insts.rows.detail()
     }
 
     /// Every operand, stale ones included.
@@ -234,7 +225,7 @@ impl Body {
     pub fn push(&mut self, block: Block, head: Head, operands: &[Value]) -> Inst {
         let links = self.blocks.contents[block].links_of_next();
         let inst = self.add_row(head, operands, Some(block), links);
-        self.blocks.contents[block].adopt_last(&mut self.insts.links, inst);
+        self.blocks.contents[block].adopt_last(self.insts.rows.links_mut(), inst);
         inst
     }
 
@@ -251,19 +242,23 @@ impl Body {
         let span = Span::new(self.operand_pool.len()..self.operand_pool.len() + operands.len());
         // Lists are too short to be worth a call that copies them.
         operands.iter().for_each(|&it| self.operand_pool.push(it));
-        let is_new = inst.index() == insts.opcodes.len();
-        macro_rules! fill {
-            ($($column:ident: $value:expr),+) => {
-                if is_new {
-                    $(insts.$column.push($value);)+
-                } else {
-                    $(insts.$column[inst] = $value;)+
-                }
-            };
-        }
-        fill! {
-            opcodes: head.opcode, types: head.ty, operands: span, flags: head.flags,
-            details: head.detail, blocks: block, links: links, origins: head.origin
+        let row = Row {
+            opcode: head.opcode,
+            ty: head.ty,
+            operands: span,
+            flags: head.flags,
+            detail: head.detail,
+            block,
+            links,
+            origin: head.origin,
+        };
+        if inst.index() == insts.rows.len() {
+            insts.rows.push(row);
+        } else {
+            let old = insts.rows.idx_mut(inst.index());
+            (*old.opcode, *old.ty, *old.operands) = (row.opcode, row.ty, row.operands);
+            (*old.flags, *old.detail, *old.block) = (row.flags, row.detail, row.block);
+            (*old.links, *old.origin) = (row.links, row.origin);
         }
         inst
     }
@@ -272,9 +267,10 @@ impl Body {
     pub fn import(&mut self, source: &Body, inst: Inst, map: impl FnMut(Value) -> Value) -> Inst {
         let copy = self.create(source.opcode(inst), source.ty(inst), &[]);
         let operands = source.operands(inst).iter().copied().map(map);
-        self.insts.operands[copy] = Span::append(&mut self.operand_pool, operands);
-        self.insts.flags[copy] = source.flags(inst);
-        self.insts.details[copy] = match source.detail(inst) {
+        self.insts.rows.operands_mut()[copy.index()] =
+            Span::append(&mut self.operand_pool, operands);
+        self.insts.rows.flags_mut()[copy.index()] = source.flags(inst);
+        self.insts.rows.detail_mut()[copy.index()] = match source.detail(inst) {
             Detail::Call(_) => self.import_call(source, inst),
             detail => detail,
         };
@@ -287,10 +283,10 @@ impl Body {
         let copy = self.create(self.opcode(inst), self.ty(inst), &[]);
         let start = self.operand_pool.len();
         self.operand_pool
-            .extend_from_within(self.insts.operands[inst].range());
-        self.insts.operands[copy] = Span::new(start..self.operand_pool.len());
-        self.insts.flags[copy] = self.flags(inst);
-        self.insts.details[copy] = match self.detail(inst) {
+            .extend_from_within(self.insts.rows.operands()[inst.index()].range());
+        self.insts.rows.operands_mut()[copy.index()] = Span::new(start..self.operand_pool.len());
+        self.insts.rows.flags_mut()[copy.index()] = self.flags(inst);
+        self.insts.rows.detail_mut()[copy.index()] = match self.detail(inst) {
             Detail::Call(site) => Detail::Call(self.calls.push(self.calls[site])),
             detail => detail,
         };
@@ -302,22 +298,22 @@ impl Body {
     /// Turns `inst` into another instruction in the same place, without flags or detail.
     #[inline]
     pub fn rewrite(&mut self, inst: Inst, opcode: Opcode, ty: Type, operands: &[Value]) {
-        self.insts.opcodes[inst] = opcode;
-        self.insts.types[inst] = ty;
-        self.insts.flags[inst] = Flags::empty();
-        self.insts.details[inst] = Detail::None;
+        self.insts.rows.opcode_mut()[inst.index()] = opcode;
+        self.insts.rows.ty_mut()[inst.index()] = ty;
+        self.insts.rows.flags_mut()[inst.index()] = Flags::empty();
+        self.insts.rows.detail_mut()[inst.index()] = Detail::None;
         self.set_operands(inst, operands);
     }
 
     #[inline(always)]
     pub fn opcode(&self, inst: Inst) -> Opcode {
-        self.insts.opcodes[inst]
+        self.insts.rows.opcode()[inst.index()]
     }
 
     /// Changes the opcode alone.
     #[inline]
     pub fn set_opcode(&mut self, inst: Inst, opcode: Opcode) {
-        self.insts.opcodes[inst] = opcode;
+        self.insts.rows.opcode_mut()[inst.index()] = opcode;
     }
 
     /// The instruction that gives `value`, if it has `opcode`.
@@ -328,17 +324,17 @@ impl Body {
 
     #[inline(always)]
     pub fn ty(&self, inst: Inst) -> Type {
-        self.insts.types[inst]
+        self.insts.rows.ty()[inst.index()]
     }
 
     #[inline]
     pub fn set_type(&mut self, inst: Inst, ty: Type) {
-        self.insts.types[inst] = ty;
+        self.insts.rows.ty_mut()[inst.index()] = ty;
     }
 
     #[inline(always)]
     pub fn operands(&self, inst: Inst) -> &[Value] {
-        &self.operand_pool[self.insts.operands[inst].range()]
+        &self.operand_pool[self.insts.rows.operands()[inst.index()].range()]
     }
 
     #[inline(always)]
@@ -357,12 +353,12 @@ impl Body {
 
     #[inline(always)]
     pub fn operands_mut(&mut self, inst: Inst) -> &mut [Value] {
-        &mut self.operand_pool[self.insts.operands[inst].range()]
+        &mut self.operand_pool[self.insts.rows.operands()[inst.index()].range()]
     }
 
     #[inline]
     pub fn set_operands(&mut self, inst: Inst, operands: &[Value]) {
-        let span = &mut self.insts.operands[inst];
+        let span = &mut self.insts.rows.operands_mut()[inst.index()];
         if operands.len() <= span.len as usize {
             span.len = operands.len() as u32;
             self.operand_pool[span.range()].copy_from_slice(operands);
@@ -373,7 +369,7 @@ impl Body {
 
     /// Adds operands at the end. This copies the list, unless it was the last to be written.
     pub fn extend_operands(&mut self, inst: Inst, operands: &[Value]) {
-        let span = &mut self.insts.operands[inst];
+        let span = &mut self.insts.rows.operands_mut()[inst.index()];
         if span.range().end != self.operand_pool.len() {
             let start = self.operand_pool.len();
             self.operand_pool.extend_from_within(span.range());
@@ -385,29 +381,29 @@ impl Body {
 
     #[inline]
     pub fn truncate_operands(&mut self, inst: Inst, len: usize) {
-        let span = &mut self.insts.operands[inst];
+        let span = &mut self.insts.rows.operands_mut()[inst.index()];
         span.len = span.len.min(len as u32);
     }
 
     #[inline(always)]
     pub fn flags(&self, inst: Inst) -> Flags {
-        self.insts.flags[inst]
+        self.insts.rows.flags()[inst.index()]
     }
 
     #[inline(always)]
     pub fn flags_mut(&mut self, inst: Inst) -> &mut Flags {
-        &mut self.insts.flags[inst]
+        &mut self.insts.rows.flags_mut()[inst.index()]
     }
 
     #[inline(always)]
     pub fn detail(&self, inst: Inst) -> Detail {
-        self.insts.details[inst]
+        self.insts.rows.detail()[inst.index()]
     }
 
     /// For a call, use [`Body::make_call`].
     #[inline(always)]
     pub fn set_detail(&mut self, inst: Inst, detail: Detail) {
-        self.insts.details[inst] = detail;
+        self.insts.rows.detail_mut()[inst.index()] = detail;
     }
 
     #[inline]
@@ -473,7 +469,7 @@ impl Body {
     #[inline]
     pub fn resolve_operands(&mut self, inst: Inst) {
         if !self.replacements.is_empty() {
-            let operands = &mut self.operand_pool[self.insts.operands[inst].range()];
+            let operands = &mut self.operand_pool[self.insts.rows.operands()[inst.index()].range()];
             resolve_all(&mut self.replacements, operands);
         }
     }
@@ -503,9 +499,9 @@ impl Body {
         mint.retain(|inst| {
             let is_live = self.is_live(inst);
             if !is_live {
-                self.insts.opcodes[inst] = Opcode::Placeholder;
-                self.insts.types[inst] = Type::VOID;
-                self.insts.operands[inst].len = 0;
+                self.insts.rows.opcode_mut()[inst.index()] = Opcode::Placeholder;
+                self.insts.rows.ty_mut()[inst.index()] = Type::VOID;
+                self.insts.rows.operands_mut()[inst.index()].len = 0;
                 self.bases.set(inst, None);
                 self.annotations.forget_inst(inst);
             }

@@ -134,9 +134,9 @@ impl<'a> BodyParser<'a, '_> {
         if self.placeholders == 0 {
             return None;
         }
-        let values = (self.body.opcode_column().iter())
-            .filter(|(_, opcode)| **opcode == Opcode::Placeholder)
-            .filter_map(|(inst, _)| self.body.origin(inst).offset());
+        let values = (self.body.rows())
+            .filter(|&inst| self.body.opcode(inst) == Opcode::Placeholder)
+            .filter_map(|inst| self.body.origin(inst).offset());
         let blocks = (self.scratch.forward_blocks.iter())
             .filter_map(|&(block, at)| (!self.body.has_block(block)).then_some(at));
         values.chain(blocks).min()

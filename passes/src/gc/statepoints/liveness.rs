@@ -82,7 +82,7 @@ fn live_out<I: Iterator<Item = Inst>>(
     let ends = Groups::from_pairs(body.inst_bound(), &ends);
     let mut visitor = Column::<Block, Option<Inst>>::filled(cfg.bound(), None);
     let (mut pairs, mut pending) = (Vec::new(), Vec::new());
-    for inst in body.opcode_column().keys() {
+    for inst in body.rows() {
         pending.extend_from_slice(&ends[inst]);
         while let Some(block) = pending.pop() {
             if visitor[block].replace(inst) != Some(inst) {

@@ -28,7 +28,7 @@ pub(super) fn withdraw(program: &mut Program) {
 }
 
 fn withdraw_in(module: &Module, body: &mut Body) {
-    for inst in body.opcode_column().keys() {
+    for inst in body.rows() {
         match body.opcode(inst) {
             _ if !body.is_placed(inst) => {}
             Opcode::Load | Opcode::Store => body.retain_attachments(inst, |it| holds(module, it)),

@@ -203,7 +203,7 @@ impl<'a> Checker<'a> {
         let mut spread = Spread::new(self.cfg.bound());
         let (mut stale, mut born_stale) = (Vec::new(), Vec::new());
         let in_heap = |&it: &Inst| self.sources[it] == Source::Heap && !self.uses[it].is_empty();
-        for inst in body.opcode_column().keys().filter(in_heap) {
+        for inst in body.rows().filter(in_heap) {
             let home = body.block_of(inst).unwrap_or(self.cfg.entry());
             spread.run(self, inst, home);
             for it in &self.uses[inst] {

@@ -10,7 +10,7 @@ use crate::edit::{self, is_dead_end};
 
 /// Ends blocks at the calls that never return, and drops the unwind edges that do nothing.
 pub(super) fn end_at_dead_ends(module: &Module, body: &mut Body) {
-    for inst in body.opcode_column().keys() {
+    for inst in body.rows() {
         match body.opcode(inst) {
             _ if !body.is_placed(inst) => {}
             Opcode::Invoke => {
