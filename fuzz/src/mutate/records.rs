@@ -1,5 +1,7 @@
 //! Changes one record of a bitcode file, and writes the file again without abbreviations.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 use sheaf_core::bitcode::stream::{BlockInfo, Buffer, Encoding, Entry, Records, Writer};
 
@@ -7,7 +9,7 @@ const MAGIC_BYTES: usize = 4;
 const BLOCK_INFO: u32 = 0;
 const MAX_DEPTH: usize = 8;
 
-/// A file is a flat list of these, so that each record is as likely to be chosen as any other.
+/// A file is a flat list of these, so that a record at any depth is easy to choose.
 #[derive(Clone)]
 enum Item {
     Enter(u32),
@@ -88,15 +90,24 @@ fn encode(items: &mut impl Iterator<Item = Item>, writer: &mut Writer) {
 fn change(items: &mut Vec<Item>, random: &mut Rng) -> Option<()> {
     // Every file spells out the same names of metadata kinds, bundle tags and scopes.
     const DULL_BLOCKS: [u32; 5] = [13, 21, 22, 25, 26];
-    let (mut places, mut is_dull) = (Vec::new(), false);
+    // A rare kind of record is chosen as often as a common one.
+    let (mut kinds, mut blocks) = (BTreeMap::<_, Vec<usize>>::new(), Vec::new());
     for (place, item) in items.iter().enumerate() {
-        match item {
-            Item::Enter(id) => is_dull = DULL_BLOCKS.contains(id) && random.u8(..50) > 0,
-            Item::Leave => is_dull = false,
-            Item::Record(..) => places.extend((!is_dull).then_some(place)),
+        match *item {
+            Item::Enter(id) => blocks.push(id),
+            Item::Leave => _ = blocks.pop(),
+            Item::Record(code, ..) => kinds
+                .entry((*blocks.last()?, code))
+                .or_default()
+                .push(place),
         }
     }
-    let (place, other) = (*random.choice(&places)?, *random.choice(&places)?);
+    kinds.retain(|(block, _), _| !DULL_BLOCKS.contains(block) || random.u8(..10) == 0);
+    let mut choose = || {
+        let places = random.choice(kinds.values())?;
+        random.choice(places).copied()
+    };
+    let (place, other) = (choose()?, choose()?);
     let Item::Record(code, fields, _) = &mut items[place] else {
         return None;
     };

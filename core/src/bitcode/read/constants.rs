@@ -108,7 +108,9 @@ fn leaf(
         code::UNDEF => module.undef(ty),
         code::POISON => module.poison(ty),
         code::INT | code::WIDE_INT | code::FLOAT => number(module, ty, code, fields)?,
-        code::STRING | code::C_STRING | code::DATA => data(module, ty, code, fields)?,
+        code::STRING | code::C_STRING | code::DATA => {
+            check_lanes(module, data(module, ty, code, fields)?)?
+        }
         code::ASSEMBLY => assembly(source, module, fields)?,
         _ => return Ok(None),
     }))
@@ -116,6 +118,15 @@ fn leaf(
 
 fn has_constants(module: &Module, ty: Type) -> bool {
     rules::is_first_class(module, ty) && !matches!(ty, Type::LABEL | Type::METADATA)
+}
+
+/// A scalable vector has no known length, so its lanes cannot differ.
+fn check_lanes(module: &Module, value: Value) -> Result<Value> {
+    let ty = module.constant_type(value);
+    let is_splat = |first| module.splat(ty, first) == value;
+    let fits =
+        !module.types.is_scalable(ty) || module.constant_member(value, 0).is_some_and(is_splat);
+    fits.then_some(value).ok_or_else(wrong_type)
 }
 
 #[cold]
@@ -285,7 +296,7 @@ impl Maker<'_, '_> {
             }
             parts.push(member.value);
         }
-        Ok(self.module.aggregate(ty, parts))
+        check_lanes(self.module, self.module.aggregate(ty, parts))
     }
 
     fn address(&mut self, code: u32, mut fields: Fields<'_>) -> Result<Value> {
