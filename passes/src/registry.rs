@@ -47,7 +47,7 @@ pub const PASSES: &[Pass] = &[
     optimization!("instsimplify", scalar::combine::values),
     optimization!("sccp", scalar::combine::values),
     optimization!("correlated-propagation", scalar::combine::values),
-    optimization!("early-cse", scalar::combine::values_and_memory),
+    optimization!("early-cse", scalar::combine::repetitions),
     optimization!("gvn", scalar::combine::values_and_memory),
     optimization!("dce", scalar::dead_code::run),
     optimization!("adce", scalar::dead_code::run),

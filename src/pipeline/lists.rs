@@ -4,7 +4,7 @@
 //! that reads callees to the end of its list they go bottom-up, and then the function publishes its
 //! summary. A module pass waits for all functions, so each one costs parallelism.
 //!
-//! A pass that has run before may be marked to run again only in a function that has changed: with
+//! A pass may be marked to run only in a function that has changed: with
 //! `+` if the pass before it changed anything, and with `?` if much has changed since `gvn` began.
 
 /// Precedes all else in `sheaf compile`.
@@ -32,7 +32,7 @@ pub const OPTIMIZE: &[&str] = &[
 #[rustfmt::skip]
 pub const LIGHT: &[&str] = &[
     "ee-instrument", "coro-split", "speculate-calls", "lower-expect",
-    "inline", "sroa", "early-cse", "simplifycfg", "function-attrs",
+    "inline", "+simplifycfg", "sroa", "early-cse", "function-attrs",
     "globaldce",
 ];
 

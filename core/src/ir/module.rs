@@ -66,10 +66,12 @@ impl Module {
         self.attributes.lists.settle();
     }
 
-    /// Makes room for the names and constants that come with `count` globals.
+    /// Makes room for the names, constants, types and attributes that come with `count` globals.
     pub(crate) fn expect_globals(&mut self, count: usize) {
         self.names.0.reserve(count);
         self.constants.reserve(count);
+        self.types.0.reserve(count / 4);
+        self.attributes.lists.reserve(count / 4);
     }
 
     #[inline]

@@ -12,18 +12,21 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Handle;
 
-const SHARDS: usize = 16;
-
-/// A map for many threads. A fixed count of shards spares it a system call to count processors.
+/// A map for many threads. A fixed count of shards spares it a system call to count processors, and
+/// a low one keeps a small module cheap.
 pub fn shared_map<K: Hash + Eq, V>() -> DashMap<K, V, FxBuildHasher> {
-    DashMap::with_hasher_and_shard_amount(FxBuildHasher, SHARDS)
+    DashMap::with_hasher_and_shard_amount(FxBuildHasher, 4)
 }
 
-/// Makes room for about `count` more entries, which spares hashing each again as the map grows.
+/// Makes room for about `count` more entries, and for more threads, if they are many.
 pub fn reserve_shared<K: Hash + Eq, V>(map: &mut DashMap<K, V, FxBuildHasher>, count: usize) {
-    if count > 4 * SHARDS {
-        // The count is for each shard, and a map that cannot grow now will try again later.
-        _ = map.try_reserve(count / SHARDS * 9 / 8);
+    const SHARDS: usize = 32;
+    if count > 2 * SHARDS {
+        let capacity = map.len() + count * 9 / 8;
+        let larger =
+            DashMap::with_capacity_and_hasher_and_shard_amount(capacity, FxBuildHasher, SHARDS);
+        let old = std::mem::replace(map, larger);
+        map.extend(old);
     }
 }
 

@@ -23,6 +23,8 @@ use crate::Context;
 
 /// No function grows past this many instructions, whatever is marked `alwaysinline`.
 const MAX_CALLER_SIZE: u64 = 1 << 22;
+/// No larger callee is inlined, so a chain of calls that doubles at each step soon stops growing.
+const MAX_CALLEE_SIZE: u64 = 1 << 16;
 
 /// How many layers of code that lacks a caller's target features are looked through.
 const MAX_ROUNDS: u32 = 3;
@@ -129,8 +131,11 @@ fn inline(module: &Module, body: &mut Body, mut candidates: Vec<Candidate<'_>>, 
     let mut size = caller.size;
     let room = cost::room_to_grow(size);
     candidates.retain(|candidate| {
-        let grown = size + candidate.callee.size_at(body, candidate.call);
-        let fits = grown <= MAX_CALLER_SIZE && (candidate.margin.is_none() || grown <= room);
+        let added = candidate.callee.size_at(body, candidate.call);
+        let grown = size + added;
+        let fits = added <= MAX_CALLEE_SIZE
+            && grown <= MAX_CALLER_SIZE
+            && (candidate.margin.is_none() || grown <= room);
         let is_taken = fits && caller.admit(body, candidate, policy);
         if is_taken {
             size = grown;

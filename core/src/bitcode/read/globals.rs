@@ -246,7 +246,8 @@ impl<'a> GlobalReader<'a> {
 
     fn placement(&self, info: &mut GlobalInfo, fields: &mut Fields<'_>) -> Result<()> {
         info.align = known(fields.take()?, codes::decode_align, "alignment")?;
-        info.section = optional_entry(&self.sections, fields.take()?, "section")?;
+        let section = optional_entry(&self.sections, fields.take()?, "section")?;
+        info.section = section.filter(|&it| it != Name::EMPTY);
         info.visibility = known(fields.or_zero(), Visibility::from_bitcode, "visibility")?;
         Ok(())
     }

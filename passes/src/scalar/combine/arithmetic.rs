@@ -31,7 +31,7 @@ impl Combiner<'_> {
             Sub | Xor if left == right => return Some(self.module.zero(ty)),
             _ => {}
         }
-        self.width(ty)?;
+        self.width(ty).filter(|_| self.infers)?;
         match opcode {
             Add => self.add(inst, left, right),
             Sub => self.subtract(inst, left, right),

@@ -39,17 +39,52 @@ use crate::{Context, edit, fold};
 /// How deeply a rewrite may build instructions that are rewritten in turn.
 const MAX_DEPTH: u32 = 8;
 
+/// What a walk does besides applying rules and numbering values.
+#[derive(Clone, Copy)]
+struct Extras {
+    follows_memory: bool,
+    /// Whether it works out the bits and range of each result, and rewrites integer arithmetic beyond
+    /// its identities.
+    infers: bool,
+}
+
 /// Simplifies values, and takes every load to be new.
 pub fn values(context: &Context<'_>, body: &mut Body) {
-    run(context, body, false);
+    run(
+        context,
+        body,
+        Extras {
+            follows_memory: false,
+            infers: true,
+        },
+    );
 }
 
 /// Also replaces a load by the value that memory is known to hold.
 pub fn values_and_memory(context: &Context<'_>, body: &mut Body) {
-    run(context, body, true);
+    run(
+        context,
+        body,
+        Extras {
+            follows_memory: true,
+            infers: true,
+        },
+    );
 }
 
-fn run(context: &Context<'_>, body: &mut Body, follows_memory: bool) {
+/// As `values_and_memory`, but knows of a value only what branches and guards have tested.
+pub fn repetitions(context: &Context<'_>, body: &mut Body) {
+    run(
+        context,
+        body,
+        Extras {
+            follows_memory: true,
+            infers: false,
+        },
+    );
+}
+
+fn run(context: &Context<'_>, body: &mut Body, extras: Extras) {
     let module = context.module;
     body.edits = 0;
     let cfg = edit::reachable_cfg(body);
@@ -66,7 +101,8 @@ fn run(context: &Context<'_>, body: &mut Body, follows_memory: bool) {
         facts: Facts::new(body),
         numbering: Numbering::new(body),
         edges: Edges::new(&cfg),
-        history: follows_memory.then(|| History::new(module, &cfg)),
+        history: extras.follows_memory.then(|| History::new(module, &cfg)),
+        infers: extras.infers,
         is_managed: module.function(body.function()).gc.is_some(),
         block: cfg.entry(),
         current: body.terminator(cfg.entry()),
@@ -95,6 +131,7 @@ struct Combiner<'a> {
     numbering: Numbering,
     edges: Edges,
     history: Option<History<'a>>,
+    infers: bool,
     /// Whether the function names a collector.
     is_managed: bool,
     block: Block,
@@ -179,14 +216,15 @@ impl Combiner<'_> {
             _ if opcode.is_cast() => self.conversion(inst),
             _ => return None,
         };
-        result.or_else(|| self.push_into_merge(inst))
+        result.or_else(|| self.infers.then(|| self.push_into_merge(inst))?)
     }
 
     /// The last steps for an instruction that no rule replaces.
     fn settle(&mut self, inst: Inst) -> Option<Value> {
         let same = match self.body.ty(inst) {
             Type::VOID => None,
-            _ => self.infer(inst).or_else(|| self.number(inst)),
+            _ if self.infers => self.infer(inst).or_else(|| self.number(inst)),
+            _ => self.number(inst),
         };
         if let (None, Some(history)) = (same, &mut self.history) {
             history.record(self.body, inst);
