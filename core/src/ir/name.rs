@@ -38,6 +38,7 @@ known_names! {
     TBAA "tbaa",
     RANGE "range",
     NONNULL "nonnull",
+    NOUNDEF "noundef",
     NOALIAS "noalias",
     ALIAS_SCOPE "alias.scope",
     INVARIANT_LOAD "invariant.load",

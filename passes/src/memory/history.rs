@@ -14,6 +14,7 @@ use sheaf_core::store::{Column, Span};
 use smallvec::SmallVec;
 
 use super::{Aliases, Footprint, Location, accessed};
+use crate::scalar::promises_no_more;
 
 const BUDGET: u32 = 160;
 
@@ -282,6 +283,7 @@ impl<'a> History<'a> {
             Opcode::Load | Opcode::Store => {
                 let ty = accessed(self.module, body, from).0;
                 is_plain_access(body, from)
+                    && promises_no_more(self.module, body, from, load)
                     && (!is_atomic || body.access(from).is_atomic() && ty == body.ty(load))
                     && (ty == body.ty(load)
                         || body.opcode(from) == Opcode::Store

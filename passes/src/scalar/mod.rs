@@ -10,7 +10,7 @@ pub(crate) mod sink;
 pub(crate) mod tail_calls;
 
 use sheaf_core::ir::{
-    AttributeKind, Body, Flags, Inst, Intrinsic, IntrinsicEffect, Module, Name, Opcode,
+    Attachment, AttributeKind, Body, Flags, Inst, Intrinsic, IntrinsicEffect, Module, Name, Opcode,
     OpcodeTraits, Type,
 };
 
@@ -114,4 +114,21 @@ pub(crate) fn may_call_library(module: &Module, body: &Body, name: &[u8]) -> boo
     let attributes = &module.attributes[module.function_attributes(body.function())];
     module.symbol(body.function()) != name
         && !attributes.iter().filter_map(|it| it.key()).any(forbids)
+}
+
+/// Whether `earlier` is poison only where `later` would be, as far as their attachments decide. Facts
+/// were drawn from those of `earlier`, so they cannot be taken back.
+pub(crate) fn promises_no_more(module: &Module, body: &Body, earlier: Inst, later: Inst) -> bool {
+    let bounds = |node| {
+        let members = module.metadata.members(node).iter();
+        members.map(|&it| module.metadata.as_constant(it?))
+    };
+    let is_shared = |promise: &Attachment| {
+        !matches!(promise.kind, Name::RANGE | Name::NONNULL)
+            || (body.attachment(later, promise.kind)).is_some_and(|other| {
+                other == promise.node || bounds(other).eq(bounds(promise.node))
+            })
+    };
+    body.attachments(earlier).iter().all(is_shared)
+        || body.attachment(earlier, Name::NOUNDEF).is_some()
 }

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use sheaf_core::ir::{Body, Detail, Flags, Inst, Opcode, OpcodeTraits, Value};
 
 use super::Combiner;
-use crate::scalar::depends_only_on_operands;
+use crate::scalar::{depends_only_on_operands, promises_no_more};
 
 /// The latest instruction with each hash.
 pub(super) struct Numbering(FxHashMap<u64, Inst>);
@@ -41,7 +41,11 @@ impl Combiner<'_> {
             Opcode::Phi => home == self.block,
             _ => self.dominators.dominates(home, self.block),
         };
-        if earlier == inst || !is_available || !are_equal(self.body, earlier, inst) {
+        if earlier == inst
+            || !is_available
+            || !are_equal(self.body, earlier, inst)
+            || !promises_no_more(self.module, self.body, earlier, inst)
+        {
             return None;
         }
         // Facts were drawn from an integer operation's flags, so those cannot be taken back.
