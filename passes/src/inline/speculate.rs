@@ -82,7 +82,9 @@ fn find_slots(module: &Module, mut classes: Vec<(Global, i64)>) -> Slots {
         let size = size.map_or(0, |it| it.size as i64).saturating_sub(start);
         for offset in (0..size.min(MAX_TABLE_BYTES)).step_by(8) {
             let entry = fold::load_from_global(module, class, start + offset, Type::PTR);
-            if let Some(function) = entry.and_then(Value::as_global) {
+            if let Some(function) = entry.and_then(Value::as_global)
+                && module.globals[function].as_function().is_some()
+            {
                 let ty = module.globals[function].value_type;
                 let targets = slots.entry((offset, ty)).or_default();
                 if targets.len() <= MAX_TARGETS && !targets.contains(&function) {

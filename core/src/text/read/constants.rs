@@ -297,6 +297,7 @@ impl<'a> Parser<'a, '_> {
         self.has_retired_expression |= upgrade::is_retired_expression(opcode);
         let (flags, mut detail) = match opcode {
             Opcode::ICmp | Opcode::FCmp => self.condition(opcode)?,
+            _ if opcode.is_cast() => (Flags::empty(), Detail::None),
             _ => (self.flags(opcode), Detail::None),
         };
         let mut in_range = None;
