@@ -5,7 +5,7 @@
 use std::borrow::{Borrow, Cow};
 use std::hash::Hash;
 use std::ops::Index;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use dashmap::DashMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -45,12 +45,17 @@ impl<K: Handle, V: Hash + Eq + Clone> FromIterator<V> for Preset<K, V> {
     }
 }
 
+/// So many values are searched one by one, which spares a small module the making of a map.
+const FEW: usize = 4;
+
 /// An append-only table of distinct values. Reading by handle takes no lock.
 pub struct Interner<K: 'static, V: Clone + 'static> {
     preset_handles: &'static FxHashMap<V, K>,
     /// The values of the preset, and any that [`Interner::settle`] has added.
     settled: Cow<'static, [V]>,
+    /// Made once there are more than [`FEW`] values. Until then `adding` orders the threads that add.
     handles: OnceLock<DashMap<V, K, FxBuildHasher>>,
+    adding: Mutex<()>,
     /// Their handles continue those of `settled`.
     values: boxcar::Vec<V>,
 }
@@ -61,12 +66,13 @@ impl<K: Handle, V: Hash + Eq + Clone> Interner<K, V> {
             preset_handles: &preset.handles,
             settled: Cow::Borrowed(&preset.values),
             handles: OnceLock::new(),
+            adding: Mutex::new(()),
             values: boxcar::Vec::new(),
         }
     }
 
     pub fn reserve(&mut self, count: usize) {
-        let mut handles = self.handles.take().unwrap_or_else(shared_map);
+        let mut handles = self.handles.take().unwrap_or_else(|| self.first_map());
         reserve_shared(&mut handles, count);
         self.handles = handles.into();
     }
@@ -91,13 +97,40 @@ impl<K: Handle, V: Hash + Eq + Clone> Interner<K, V> {
         V: Borrow<Q>,
     {
         let preset = self.preset_handles.get(value).copied();
-        preset.or_else(|| Some(*self.handles.get()?.get(value)?))
+        preset.or_else(|| match self.handles.get() {
+            Some(handles) => handles.get(value).map(|entry| *entry),
+            None => self
+                .late_entries()
+                .find(|it| it.0.borrow() == value)
+                .map(|it| it.1),
+        })
     }
 
     /// For a value that `find` did not find.
     pub(crate) fn insert(&self, value: V) -> K {
-        let entry = self.handles.get_or_init(shared_map).entry(value.clone());
-        *entry.or_insert_with(|| K::new(self.settled.len() + self.values.push(value)))
+        let push = |value| K::new(self.settled.len() + self.values.push(value));
+        if self.handles.get().is_none() {
+            let _turn = self.adding.lock().unwrap_or_else(PoisonError::into_inner);
+            if self.handles.get().is_none() && self.values.count() < FEW {
+                return self.find(&value).unwrap_or_else(|| push(value));
+            }
+            self.handles.get_or_init(|| self.first_map());
+        }
+        let handles = self.handles.get().expect("it was just made");
+        *handles.entry(value.clone()).or_insert_with(|| push(value))
+    }
+
+    fn late_entries(&self) -> impl Iterator<Item = (&V, K)> {
+        (self.values.iter()).map(|(index, value)| (value, K::new(self.settled.len() + index)))
+    }
+
+    fn first_map(&self) -> DashMap<V, K, FxBuildHasher> {
+        let mut map = shared_map();
+        map.extend(
+            self.late_entries()
+                .map(|(value, handle)| (value.clone(), handle)),
+        );
+        map
     }
 }
 
@@ -124,5 +157,34 @@ impl<K, V: Clone> Interner<K, V> {
     #[inline(never)]
     fn late(&self, index: usize) -> &V {
         &self.values[index - self.settled.len()]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Barrier, LazyLock};
+
+    use super::*;
+    use crate::ir::Name;
+
+    #[test]
+    fn threads_agree_on_handles_before_and_after_the_map_is_made() {
+        static PRESET: LazyLock<Preset<Name, u32>> = LazyLock::new(|| (0..2).collect());
+        for _ in 0..200 {
+            let (mut interner, start) = (Interner::new(&PRESET), Barrier::new(3));
+            let intern_all = || {
+                start.wait();
+                Vec::from_iter((0..40).map(|value| interner.intern(value)))
+            };
+            let [first, second, third] = std::thread::scope(|scope| {
+                [(); 3]
+                    .map(|()| scope.spawn(intern_all))
+                    .map(|it| it.join().unwrap())
+            });
+            assert!(first == second && second == third);
+            interner.settle();
+            assert!(first.iter().map(|&it| interner[it]).eq(0..40));
+            assert_eq!(interner.intern(40).index(), 40);
+        }
     }
 }
