@@ -140,6 +140,10 @@ impl Parser<'_, '_> {
             true => self.string_name()?,
             false => Name::EMPTY,
         };
+        // Bitcode ends the strings of an attribute at the first zero.
+        if self.module.names[key].contains(&0) || self.module.names[value].contains(&0) {
+            return Err(error_at(before.at, "an attribute cannot hold a zero byte"));
+        }
         Ok(Some(Attribute::String { key, value }))
     }
 
