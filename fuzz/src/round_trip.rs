@@ -49,7 +49,9 @@ pub fn check(data: &[u8], load: Load) {
     let from_text = reload("printed text", load_text, printed.as_bytes());
     let from_bitcode = reload("written bitcode", load_bitcode, &written);
     assert_same("text", &printed, &text::print(&from_text));
-    let [old, new] = [&printed, &text::print(&from_bitcode)].map(|it| without_numbering(it));
+    let numbers_types = printed.lines().any(|line| is_numbered(line, '%'));
+    let [old, new] =
+        [&printed, &text::print(&from_bitcode)].map(|it| without_numbering(it, numbers_types));
     assert_same("bitcode", &old.rest, &new.rest);
     // Bitcode leaves out the named types that nothing uses.
     let stranger = new.types.difference(&old.types).next();
@@ -75,13 +77,9 @@ struct Unnumbered {
 
 /// Bitcode may share or repeat equal metadata nodes, and numbers unnamed types in its own order.
 /// So a node is named here by a hash of what lies near it, and such a type by nothing.
-fn without_numbering(printed: &str) -> Unnumbered {
+fn without_numbering(printed: &str, numbers_types: bool) -> Unnumbered {
     const DEPTH: usize = 3;
-    let is_numbered = |line: &str, sigil| {
-        let rest = line.strip_prefix(sigil);
-        rest.is_some_and(|it| it.starts_with(|it: char| it.is_ascii_digit()))
-    };
-    let printed = match printed.lines().any(|line| is_numbered(line, '%')) {
+    let printed = match numbers_types {
         true => rename(printed, '%', |_| 0),
         false => printed.into(),
     };
@@ -103,6 +101,11 @@ fn without_numbering(printed: &str) -> Unnumbered {
         types: types.into_iter().map(str::to_owned).collect(),
         rest: Vec::from_iter(others.chain(nodes)).join("\n"),
     }
+}
+
+fn is_numbered(line: &str, sigil: char) -> bool {
+    let rest = line.strip_prefix(sigil);
+    rest.is_some_and(|it| it.starts_with(|it: char| it.is_ascii_digit()))
 }
 
 /// Replaces each number that follows `sigil`.

@@ -154,6 +154,7 @@ impl Reader<'_, '_> {
         let number = match place.spec.format {
             Format::Metadata => return self.node(field),
             Format::String => return self.string(field, place.spec.absent),
+            Format::Bool => u64::from(field != 0),
             Format::Size if !self.sizes_are_metadata => field,
             Format::Size | Format::Bound => match self.wrapped_number(field) {
                 Some(number) => number as u64,
