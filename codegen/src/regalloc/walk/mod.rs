@@ -478,7 +478,12 @@ impl Walk<'_, '_> {
 
     /// Frees a register, keeping its value in its slot.
     fn evict(&mut self, register: Register) {
-        self.spill(self.holder(register));
+        // A base may be over without a last use to free its register. Its slot is then another's.
+        let value = self.holder(register);
+        let state = &self.plan.states[value];
+        if self.is_live(value) || state.end >= self.now || state.rooted_at == self.index {
+            self.spill(value);
+        }
         self.vacate(register);
     }
 
