@@ -43,6 +43,7 @@ impl<'a> Globals<'a> {
             module.types.is_pointer(info.pointer_type),
             "its address must be a pointer"
         );
+        require!(info.value_type != Type::VOID, "it cannot be a `void`");
         for operand in info.operands() {
             require!(operand.is_constant(), "it can only hold constants");
             self.constants.check(module, operand)?;

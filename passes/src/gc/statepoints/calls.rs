@@ -79,7 +79,7 @@ impl<'a> Writer<'a> {
         }
         let result = self.declare(Intrinsic::GcResult, ty);
         let lists = module.call_attributes(body, call);
-        let returned = self.passing(lists.map(|it| module.attributes[it].result));
+        let returned = self.passing(body, call, lists.map(|it| module.attributes[it].result));
         let mut details = Call::to(module, result);
         details.attributes = module.attributes.list(AttributeSet::EMPTY, returned, &[]);
         body.rewrite(call, Opcode::Call, ty, &[]);
@@ -216,14 +216,26 @@ impl<'a> Writer<'a> {
         parameters[2] =
             attributes.set([Attribute::Type(ElementType, body.call(call).function_type)]);
         for index in 0..body.arguments(call).len() {
-            let set = self.passing(module.argument_attributes(body, call, index));
+            let set = self.passing(body, call, module.argument_attributes(body, call, index));
             parameters.push(attributes.filter(set, |it| it.kind() != Some(Returned)));
         }
         attributes.list(function, AttributeSet::EMPTY, &parameters)
     }
 
     /// The attributes of a site, with those of the declaration that decide how the value is passed.
-    fn passing(&self, [site, declared]: [AttributeSet; 2]) -> AttributeSet {
+    fn passing(
+        &self,
+        body: &Body,
+        call: Inst,
+        [site, declared]: [AttributeSet; 2],
+    ) -> AttributeSet {
+        // A declaration of another type describes other values.
+        let callee = body.callee(call).as_global();
+        if callee
+            .is_none_or(|it| self.module.globals[it].value_type != body.call(call).function_type)
+        {
+            return site;
+        }
         let attributes = &self.module.attributes;
         let is_missing = |kind| PASSING.contains(&kind) && !attributes.has(site, kind);
         let added = attributes[declared].iter();
