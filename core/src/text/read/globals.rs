@@ -80,6 +80,10 @@ impl<'a> Parser<'a, '_> {
                     .cursor
                     .error("an alias or ifunc must stand for a pointer"));
             }
+            if !is_alias {
+                // These mean nothing for an ifunc, and bitcode has no place for them.
+                (info.dll_storage, info.thread_local, info.unnamed_address) = (None, None, None);
+            }
             info.kind = match is_alias {
                 true => GlobalKind::Alias { target },
                 false => GlobalKind::Ifunc { resolver: target },
