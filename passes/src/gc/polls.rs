@@ -18,7 +18,7 @@ use sheaf_core::{Error, ErrorKind, Result};
 
 use super::{is_call_of, is_poll_function, may_collect, poll_function, trips};
 use crate::inline::{Site, splice};
-use crate::{Context, Options};
+use crate::{Context, Options, deopt};
 
 /// With more first calls than this, one poll at the entry serves them all.
 const MAX_SUNK_POLLS: usize = 2;
@@ -72,9 +72,21 @@ pub(crate) fn place_polls(context: &Context<'_>, body: &mut Body) -> Result<()> 
     }
     let mut places = Vec::from_iter(headers.iter().map(|header| body.after_phis(header)));
     if context.options.polls_at_entries {
-        let calls = shape.unpolled_calls(module, body, poll, headers);
+        let mut polled = headers;
+        let calls = shape.unpolled_calls(module, body, poll, &mut polled);
+        // Sinking pays only if it lets a path return without a poll. At the entry, fewer values
+        // have to outlive the slow path.
+        let is_way_out = |&block: &Block| {
+            body.opcode(body.terminator(block)) == Opcode::Return
+                && !polled.contains(block)
+                && deopt::exit_of(module, body, block).is_none()
+        };
+        let is_inevitable = || {
+            !calls.is_empty() && !shape.cfg.has_cycle() && !shape.cfg.order().iter().any(is_way_out)
+        };
         // Callers count on a cold function to poll.
         if calls.len() > MAX_SUNK_POLLS
+            || is_inevitable()
             || context.options.polls_at_all_entries
             || module.function_has(function, AttributeKind::Cold)
         {
@@ -210,7 +222,7 @@ impl Shape {
         module: &Module,
         body: &Body,
         poll: Global,
-        mut polled: BitSet<Block>,
+        polled: &mut BitSet<Block>,
     ) -> Vec<Inst> {
         let mut calls = Vec::new();
         for &block in self.cfg.order() {

@@ -20,6 +20,8 @@ const INSTRUCTION: i32 = 5;
 const CALL: i32 = 30;
 /// What code that seldom runs is divided by: it takes room, but no time.
 const COLD_DISCOUNT: i32 = 3;
+/// An edge is cold if the other one's weight is more than this many times its own.
+const SELDOM: u64 = 100;
 /// A guess at the code that a constant condition cuts off.
 const FOLDED_BRANCH: i32 = 30;
 const DEVIRTUALIZED_CALL: i32 = 100;
@@ -74,8 +76,9 @@ pub(super) fn measure(context: &Context<'_>, body: &Body) -> Option<Cost> {
         stranded_calls: 0,
         parameters: vec![Savings::default(); body.parameters().len()].into(),
     };
+    let mut slow_path = None;
     for block in body.blocks() {
-        let discount = match is_cold(module, body, block) {
+        let discount = match is_cold(module, body, block) || slow_path == Some(block) {
             true => COLD_DISCOUNT,
             false => 1,
         };
@@ -87,6 +90,7 @@ pub(super) fn measure(context: &Context<'_>, body: &Body) -> Option<Cost> {
                 return None;
             }
         }
+        slow_path = slow_path_of(module, body, block);
     }
     Some(cost)
 }
@@ -182,6 +186,17 @@ fn is_cold(module: &Module, body: &Body, block: Block) -> bool {
         Opcode::Unreachable | Opcode::Resume
     ) || deopt::exit_of(module, body, block).is_some()
         || body.landing_pad(block).is_some()
+}
+
+/// The block that this one seldom branches to, and that leads straight on to its other successor.
+fn slow_path_of(module: &Module, body: &Body, block: Block) -> Option<Block> {
+    let branch = body.defined_by(body.terminator(block).into(), Opcode::Branch)?;
+    let mut edges = module
+        .branch_weights(body, branch)?
+        .zip(body.successors(block));
+    let (first, second) = (edges.next()?, edges.next()?);
+    let ((low, seldom), (high, usual)) = (first.min(second), first.max(second));
+    (low < high / SELDOM && body.successors(seldom).eq([usual])).then_some(seldom)
 }
 
 fn has_one_use(context: &Context<'_>, function: Global) -> bool {

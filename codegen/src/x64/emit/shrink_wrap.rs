@@ -15,6 +15,8 @@ use crate::x64::table::Op;
 
 const MAX_BLOCKS: usize = 16;
 const MAX_PROLOGUES: usize = 2;
+/// For a prologue that saves nothing, as when only deoptimization exits need the frame.
+const MAX_BARE_PROLOGUES: usize = 6;
 const MAX_RETURN_INSTS: u32 = 3;
 /// The share of calls that must skip the prologue for its copies to pay.
 const MIN_SHARE: f32 = 0.1;
@@ -77,7 +79,13 @@ impl Emitter<'_> {
                 skipped += self.flow.edge_frequency(block, edge);
             }
         }
-        match prologues <= MAX_PROLOGUES && skipped >= MIN_SHARE * self.flow.frequency(entry) {
+        let limit = match self.frame.pushed_depth == self.frame.entry_depth
+            && self.frame.saved_vectors.is_empty()
+        {
+            true => MAX_BARE_PROLOGUES,
+            false => MAX_PROLOGUES,
+        };
+        match prologues <= limit && skipped >= MIN_SHARE * self.flow.frequency(entry) {
             true => found,
             false => Frameless::default(),
         }

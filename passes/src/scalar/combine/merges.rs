@@ -11,6 +11,9 @@ const MAX_ENTRIES: usize = 16;
 
 impl Combiner<'_> {
     pub(super) fn phi(&mut self, phi: Inst) -> Option<Value> {
+        if let Some(changed) = self.settle_entry(phi) {
+            return Some(changed);
+        }
         let (mut only, mut undefined) = (None, None);
         for (value, from) in self.body.incoming(phi) {
             if value == phi.into() || !self.is_live_edge(from, self.block) {
@@ -33,6 +36,23 @@ impl Combiner<'_> {
                 && self.dominators.dominates(home, self.block)
         };
         only.filter(|_| self.is_visited(home) && (undefined.is_none() || is_above()))
+    }
+
+    /// A condition that comes in by an edge of its own branch has that edge's outcome, which lets
+    /// jumps be threaded past `a || b`.
+    fn settle_entry(&mut self, phi: Inst) -> Option<Value> {
+        (self.body.ty(phi) == Type::I1).then_some(())?;
+        let outcome = |(index, (value, from))| {
+            let (condition, holds) = self.edge_condition(from, self.block)?;
+            (condition == value && !value.is_constant()).then_some((index, holds))
+        };
+        let (index, holds) = self
+            .body
+            .incoming(phi)
+            .take(MAX_ENTRIES)
+            .enumerate()
+            .find_map(outcome)?;
+        self.set_operand(phi, 2 * index, Value::from_bool(holds))
     }
 
     pub(super) fn select(&mut self, inst: Inst) -> Option<Value> {
