@@ -11,7 +11,7 @@ use bumpalo::Bump;
 use iai_callgrind::{library_benchmark, library_benchmark_group, main};
 use sheaf::{Emit, Input, Level, Options, PassOptions, Pipeline};
 use sheaf_benches as inputs;
-use sheaf_codegen::Selected;
+use sheaf_codegen::{Legalized, Selected};
 use sheaf_core::ir::{Global, Module, Program};
 use sheaf_core::read::{ReadOptions, read_all};
 use sheaf_core::store::Column;
@@ -134,23 +134,33 @@ fn safepoints(input: (&mut Program, &Summaries)) {
     run_passes(input, &["place-polls", "mark-safepoints"]);
 }
 
-fn select_all(program: &Program) -> Vec<Selected> {
+fn legalize_all(program: &mut Program) -> (&Module, Vec<Legalized>) {
+    let (Program { module, bodies }, options) = (program, Default::default());
+    let bodies = module
+        .globals
+        .defined_functions()
+        .filter_map(|it| bodies.take_boxed(it));
+    let legalized = bodies.map(|body| Legalized::new(module, body, &options).unwrap());
+    (module, legalized.collect())
+}
+
+fn select_all((module, functions): (&Module, Vec<Legalized>)) -> Vec<Selected> {
     let (options, mut arena) = (Default::default(), Bump::new());
-    let select = |body| {
+    let select = |function: Legalized| {
         arena.reset();
-        sheaf_codegen::select(&program.module, body, &options, &arena).unwrap()
+        function.select(module, &options, &arena).unwrap()
     };
-    program.bodies.iter().map(select).collect()
+    functions.into_iter().map(select).collect()
 }
 
 #[library_benchmark]
-#[bench::native(program(inputs::native, ""))]
-fn select(program: &mut Program) {
-    black_box(leak(select_all(program)));
+#[bench::native(legalize_all(program(inputs::native, "")))]
+fn select(input: (&Module, Vec<Legalized>)) {
+    black_box(leak(select_all(input)));
 }
 
 #[library_benchmark]
-#[bench::native(select_all(program(inputs::native, "")))]
+#[bench::native(select_all(legalize_all(program(inputs::native, ""))))]
 fn allocate(functions: Vec<Selected>) {
     let mut arena = Bump::new();
     for function in functions {

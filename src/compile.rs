@@ -7,7 +7,7 @@ use sheaf_core::read::{BodySource, ReadOptions};
 use sheaf_core::{ErrorKind, bitcode, text};
 
 use crate::input::Form;
-use crate::pipeline::{Faults, Run, Unit, Worker};
+use crate::pipeline::{Faults, Group, Run, Unit, Worker};
 use crate::{Emit, Error, Input, Options, Pipeline, files, requests, target};
 
 /// Compiles one module and returns the bytes that [`Options::emit`] asks for.
@@ -115,16 +115,18 @@ fn translate(
 
     let run = Run::new(Unit { program, unread }, options);
     match options.emit {
-        Emit::Nothing => run.through(|_, _, _| Ok(())).map(|_| Vec::new()),
+        Emit::Nothing => run
+            .through(|_, _, group| group.map(|_, _| Ok(())))
+            .map(|_| Vec::new()),
         Emit::Text | Emit::Bitcode => {
-            program.bodies = run.through(|_, _, body| Ok(body))?.into_iter().collect();
+            program.bodies = run.through(|_, _, group| group)?.into_iter().collect();
             Worker::new(options).on_module("write", || match options.emit {
                 Emit::Text => Ok(text::print(program).into()),
                 _ => Ok(bitcode::write(program)),
             })
         }
         Emit::Object | Emit::Assembly => {
-            let functions = run.through(|worker, module, body| generate(worker, module, *body))?;
+            let functions = run.through(generate)?;
             let functions = functions.into_iter().flatten().collect();
             let write = || {
                 let object = codegen::Object::new(&program.module, functions, &options.code)?;
@@ -143,18 +145,24 @@ fn translate(
 fn generate(
     worker: &mut Worker,
     module: &Module,
-    body: Body,
-) -> Result<Option<(Global, Box<Code>)>, Faults> {
-    let (function, options) = (body.function(), &worker.options.code);
-    if module.globals[function].linkage == Linkage::AvailableExternally {
-        return Ok(None);
-    }
-    worker.on_function("codegen", module, function, |arena, stopwatch| {
-        let subject = || module.display_global(function);
-        let mut lap = |stage: codegen::Stage| stopwatch.lap(stage.name(), subject);
-        let code = codegen::compile_function_with(module, body, options, arena, &mut lap)?;
-        Ok(Some((function, code)))
-    })
+    group: Group<Box<Body>>,
+) -> Group<Option<(Global, Box<Code>)>> {
+    let options = &worker.options.code;
+    let legalize = |_: &_, body: Box<Body>| {
+        let is_wanted = module.globals[body.function()].linkage != Linkage::AvailableExternally;
+        let legalized = is_wanted.then(|| codegen::Legalized::new(module, body, options));
+        legalized.transpose()
+    };
+    group
+        .step(worker, module, "legalize", legalize)
+        .step(worker, module, "select", |arena, it| {
+            it.map(|it| it.select(module, options, arena)).transpose()
+        })
+        .step(worker, module, "allocate", |arena, it| {
+            Ok(it.map(|it| it.allocate(arena)))
+        })
+        .step(worker, module, "emit", |_, it| Ok(it.map(|it| it.emit())))
+        .map(|function, code| Ok(code.map(|code| (function, code))))
 }
 
 fn dispose<T>(value: T, options: &Options) {

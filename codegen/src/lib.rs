@@ -21,4 +21,4 @@ pub use options::{
     CodeModel, Features, FramePointer, Level, Options, RelocationModel, StackMapFormats,
 };
 pub use output::Object;
-pub use stages::{Allocated, Selected, Stage, compile_function, compile_function_with, select};
+pub use stages::{Allocated, Legalized, Selected, compile_function};

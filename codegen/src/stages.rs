@@ -1,5 +1,7 @@
 //! One function's way through the back end.
 
+use std::sync::Arc;
+
 use bumpalo::Bump;
 use sheaf_core::Result;
 use sheaf_core::analysis::Cfg;
@@ -10,68 +12,26 @@ use crate::machine::{Allocation, Flow};
 use crate::x64::{self, Selection, Settings};
 use crate::{Level, Options, legalize, regalloc};
 
-/// A step of [`compile_function_with`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    Legalize,
-    Select,
-    Allocate,
-    Emit,
-}
-
-impl Stage {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Legalize => "legalize",
-            Self::Select => "select",
-            Self::Allocate => "allocate",
-            Self::Emit => "emit",
-        }
-    }
-}
-
-/// Compiles a verified function. `arena` holds scratch, and may be reset afterwards.
+/// Takes a verified function through all stages. `arena` holds scratch, and may be reset afterwards,
+/// as it may between stages.
 pub fn compile_function(
     module: &Module,
     body: Body,
     options: &Options,
     arena: &Bump,
 ) -> Result<Box<Code>> {
-    compile_function_with(module, body, options, arena, &mut |_| {})
+    let legalized = Legalized::new(module, body.into(), options)?;
+    Ok(legalized
+        .select(module, options, arena)?
+        .allocate(arena)
+        .emit())
 }
 
-/// As [`compile_function`], but calls `finished` as each stage ends.
-pub fn compile_function_with(
-    module: &Module,
-    mut body: Body,
-    options: &Options,
-    arena: &Bump,
-    finished: &mut impl FnMut(Stage),
-) -> Result<Box<Code>> {
-    let settings = Settings::new(module, body.function(), options);
-    crate::demote::run(module, &mut body);
-    let cfg = legalize::run(module, &mut body, settings.features)?;
-    finished(Stage::Legalize);
-    // One large chunk touches fewer pages than a series of growing ones. Dropping it keeps it.
-    const SCRATCH_BYTES_PER_INSTRUCTION: usize = 512;
-    let room = SCRATCH_BYTES_PER_INSTRUCTION * body.inst_bound();
-    drop(bumpalo::collections::Vec::<u8>::with_capacity_in(
-        room, arena,
-    ));
-    let selected = Selected::new(module, &body, &cfg, options, settings, arena)?;
-    drop((body, cfg));
-    finished(Stage::Select);
-    let allocated = selected.allocate(arena);
-    finished(Stage::Allocate);
-    let code = allocated.emit();
-    finished(Stage::Emit);
-    Ok(code)
-}
-
-/// Selects the instructions of a body that [`legalize::run`] has seen.
-pub fn select(module: &Module, body: &Body, options: &Options, arena: &Bump) -> Result<Selected> {
-    let settings = Settings::new(module, body.function(), options);
-    Selected::new(module, body, &Cfg::new(body), options, settings, arena)
+/// IR that the selector takes.
+pub struct Legalized {
+    body: Box<Body>,
+    cfg: Arc<Cfg>,
+    settings: Settings,
 }
 
 /// Machine code on virtual registers.
@@ -88,22 +48,35 @@ pub struct Allocated {
     allocation: Allocation,
 }
 
-impl Selected {
-    fn new(
-        module: &Module,
-        body: &Body,
-        cfg: &Cfg,
-        options: &Options,
-        settings: Settings,
-        arena: &Bump,
-    ) -> Result<Self> {
+impl Legalized {
+    /// Requires a verified function.
+    pub fn new(module: &Module, mut body: Box<Body>, options: &Options) -> Result<Self> {
+        let settings = Settings::new(module, body.function(), options);
+        crate::demote::run(module, &mut body);
+        let cfg = legalize::run(module, &mut body, settings.features)?;
         Ok(Self {
-            selection: x64::select(module, body, cfg, options, settings, arena)?,
-            level: settings.level,
-            checks_allocation: options.check_allocation,
+            body,
+            cfg,
+            settings,
         })
     }
 
+    pub fn select(self, module: &Module, options: &Options, arena: &Bump) -> Result<Selected> {
+        // One large chunk touches fewer pages than a series of growing ones. Dropping it keeps it.
+        const SCRATCH_BYTES_PER_INSTRUCTION: usize = 400;
+        let room = SCRATCH_BYTES_PER_INSTRUCTION * self.body.inst_bound();
+        drop(bumpalo::collections::Vec::<u8>::with_capacity_in(
+            room, arena,
+        ));
+        Ok(Selected {
+            selection: x64::select(module, &self.body, &self.cfg, options, self.settings, arena)?,
+            level: self.settings.level,
+            checks_allocation: options.check_allocation,
+        })
+    }
+}
+
+impl Selected {
     /// # Panics
     /// If the checker is on and finds the allocation wrong.
     pub fn allocate(mut self, arena: &Bump) -> Allocated {

@@ -1,6 +1,6 @@
 //! Runs a [`Plan`]: a task starts when the callees that it waits for are done.
 //!
-//! A worker takes the ready task with the longest path ahead of it. When it finds none it ends, and
+//! A worker takes the ready tasks with the longest paths ahead of them. When it finds none it ends, and
 //! whoever makes more tasks ready starts new workers, so no thread of the pool ever blocks.
 
 use std::cell::RefCell;
@@ -17,28 +17,34 @@ use crate::{Plan, Task};
 const MAX_INHERITED: usize = 256;
 
 impl Plan {
-    /// Runs every task on its input, and returns what each published for its callers.
+    /// Runs every task on its input, and returns what each published for its callers. `run` is given
+    /// a group of ready tasks, as their inputs and their views, and gives a result for each.
     pub fn run<Input: Send, Scratch, Output: Send + Sync>(
         &self,
         inputs: Vec<Input>,
         make_scratch: impl Fn() -> Scratch + Sync,
-        run: impl Fn(&mut Scratch, Input, &Finished<Output>) -> Output + Sync,
+        run: impl Fn(&mut Scratch, Vec<Input>, &[Finished<Output>]) -> Vec<Output> + Sync,
     ) -> Vec<Output> {
         assert_eq!(inputs.len(), self.priorities.len());
-        let (tasks, workers) = (self.priorities.keys(), crate::workers_for(self.total_cost));
+        let (tasks, workers) = (
+            self.costs.keys(),
+            crate::workers_for(self.costs.values().iter().sum()),
+        );
         let mut queue = Queue {
             inputs: inputs.into_iter().map(Some).collect(),
             missing: tasks.map(|task| self.awaited[task].len()).collect(),
             ready: BinaryHeap::new(),
+            ready_cost: 0,
             idle_workers: workers - 1,
         };
-        for (task, &priority) in self.priorities.iter() {
+        for task in self.priorities.keys() {
             if queue.missing[task] == 0 {
-                queue.ready.push((priority, task));
+                queue.admit(self, task);
             }
         }
         let stage = Stage {
             plan: self,
+            workers,
             queue: Mutex::new(queue),
             results: self.priorities.keys().map(|_| OnceLock::new()).collect(),
             make_scratch,
@@ -58,6 +64,7 @@ impl Plan {
 
 struct Stage<'a, Input, Output, MakeScratch, Run> {
     plan: &'a Plan,
+    workers: usize,
     queue: Mutex<Queue<Input>>,
     results: Column<Task, OnceLock<Published<Output>>>,
     make_scratch: MakeScratch,
@@ -69,8 +76,16 @@ struct Queue<Input> {
     /// How many callees each task still waits for.
     missing: Column<Task, usize>,
     ready: BinaryHeap<(u64, Task)>,
+    ready_cost: usize,
     /// How many more workers the pool has room for.
     idle_workers: usize,
+}
+
+impl<Input> Queue<Input> {
+    fn admit(&mut self, plan: &Plan, task: Task) {
+        self.ready.push((plan.priorities[task], task));
+        self.ready_cost += plan.costs[task];
+    }
 }
 
 struct Published<Output> {
@@ -84,45 +99,56 @@ where
     Input: Send,
     Output: Send + Sync,
     MakeScratch: Fn() -> Scratch + Sync,
-    Run: Fn(&mut Scratch, Input, &Finished<Output>) -> Output + Sync,
+    Run: Fn(&mut Scratch, Vec<Input>, &[Finished<Output>]) -> Vec<Output> + Sync,
 {
     fn work<'scope>(&'scope self, scope: Option<&rayon::Scope<'scope>>) {
         let mut scratch = (self.make_scratch)();
-        let mut previous = None;
-        while let Some((task, input, helpers)) = self.next(previous) {
+        let mut tasks = Vec::new();
+        while let Some((inputs, helpers)) = self.next(&mut tasks) {
             for scope in std::iter::repeat_n(scope, helpers).flatten() {
                 scope.spawn(|scope| self.work(Some(scope)));
             }
-            let finished = Finished {
+            let views = Vec::from_iter(tasks.iter().map(|&task| Finished {
                 plan: self.plan,
                 results: &self.results,
                 task,
                 reach: RefCell::default(),
-            };
-            let output = (self.run)(&mut scratch, input, &finished);
-            let indirect = finished.reach.into_inner().indirect;
-            self.results[task].get_or_init(|| Published { output, indirect });
-            previous = Some(task);
+            }));
+            let outputs = (self.run)(&mut scratch, inputs, &views);
+            for (view, output) in views.into_iter().zip(outputs) {
+                let indirect = view.reach.into_inner().indirect;
+                self.results[view.task].get_or_init(|| Published { output, indirect });
+            }
         }
     }
 
-    /// Retires `previous` and takes a task. Also says how many more workers should start.
-    fn next(&self, previous: Option<Task>) -> Option<(Task, Input, usize)> {
+    /// Retires `tasks` and replaces them with the next group. Gives that group's inputs, and how many
+    /// more workers should start.
+    fn next(&self, tasks: &mut Vec<Task>) -> Option<(Vec<Input>, usize)> {
         let mut queue = self.queue.lock().expect("no task runs under the lock");
-        for &waiter in previous.iter().flat_map(|&task| &self.plan.waiters[task]) {
+        for &waiter in tasks.drain(..).flat_map(|task| &self.plan.waiters[task]) {
             queue.missing[waiter] -= 1;
             if queue.missing[waiter] == 0 {
-                queue.ready.push((self.plan.priorities[waiter], waiter));
+                queue.admit(self.plan, waiter);
             }
         }
-        let Some((_, task)) = queue.ready.pop() else {
+        let (room, mut used) = (crate::group_cost(queue.ready_cost, self.workers), 0);
+        while let Some(&(_, task)) = queue.ready.peek()
+            && (tasks.is_empty() || used + self.plan.costs[task] <= room)
+        {
+            queue.ready.pop();
+            tasks.push(task);
+            used += self.plan.costs[task];
+        }
+        if tasks.is_empty() {
             queue.idle_workers += 1;
             return None;
-        };
+        }
         let helpers = queue.idle_workers.min(queue.ready.len());
         queue.idle_workers -= helpers;
-        let input = queue.inputs[task].take().expect("a task is ready once");
-        Some((task, input, helpers))
+        queue.ready_cost -= used;
+        let take = |&task: &Task| queue.inputs[task].take().expect("a task is ready once");
+        Some((tasks.iter().map(take).collect(), helpers))
     }
 }
 

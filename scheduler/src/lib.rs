@@ -25,3 +25,17 @@ fn workers_for(cost: usize) -> usize {
         shares => shares.min(rayon::current_num_threads()),
     }
 }
+
+/// How much work a group may hold, with this much `left`.
+///
+/// A compiler's code is larger than the processor's caches, so a worker takes small functions in
+/// groups, and runs each step on all of them before the next. Towards the end groups shrink, so that
+/// the workers finish together.
+fn group_cost(left: usize, workers: usize) -> usize {
+    // Larger groups gain no more, and take more memory.
+    const MOST: usize = 12_000;
+    match workers {
+        0 | 1 => MOST,
+        _ => MOST.min(left / (2 * workers)),
+    }
+}

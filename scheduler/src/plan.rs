@@ -28,7 +28,7 @@ pub struct Plan {
     pub(crate) waiters: Groups<Task, Task>,
     /// The cost of the longest path that starts with the task.
     pub(crate) priorities: Column<Task, u64>,
-    pub(crate) total_cost: usize,
+    pub(crate) costs: Column<Task, usize>,
 }
 
 impl Plan {
@@ -49,7 +49,7 @@ impl Plan {
             awaited,
             waiters,
             priorities,
-            total_cost: weights.values().iter().map(|it| it.cost as usize).sum(),
+            costs: weights.values().iter().map(|it| it.cost as usize).collect(),
         }
     }
 

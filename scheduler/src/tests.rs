@@ -2,7 +2,7 @@ use std::sync::{Barrier, Mutex};
 
 use sheaf_core::store::{Column, Handle};
 
-use crate::{Plan, Task, Weight, largest_first};
+use crate::{Finished, Plan, Task, Weight, largest_first};
 
 fn on_threads<T: Send>(count: usize, work: impl FnOnce() -> T + Send) -> T {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build();
@@ -25,20 +25,26 @@ fn plan(weights: &Column<Task, Weight>, calls: &[(usize, usize)]) -> Plan {
 /// For each task, the tasks that it can read when it asks for all of them, last first.
 fn visible(plan: &Plan) -> Vec<Vec<usize>> {
     let count = plan.priorities.len();
+    let seen = |finished: &Finished<_>| {
+        let others = (0..count).rev();
+        Vec::from_iter(others.filter(|&it| finished.get(Task::new(it)).is_some()))
+    };
     plan.run(
         vec![(); count],
         || (),
-        |(), (), finished| {
-            let others = (0..count).rev();
-            Vec::from_iter(others.filter(|&it| finished.get(Task::new(it)).is_some()))
-        },
+        |(), _, views| views.iter().map(seen).collect(),
     )
 }
 
 #[test]
 fn independent_results_keep_the_order_of_the_items() {
     let squares = on_threads(4, || {
-        largest_first((0..100).collect(), |it| it % 7, || (), |(), it| it * it)
+        largest_first(
+            (0..100).collect(),
+            |it| it % 7,
+            || (),
+            |(), group: Vec<usize>| group.iter().map(|it| it * it).collect(),
+        )
     });
     assert_eq!(squares, Vec::from_iter((0..100).map(|it| it * it)));
 }
@@ -61,9 +67,12 @@ fn recursion_is_broken_at_the_call_of_the_larger_function() {
 
 #[test]
 fn the_longest_path_starts_first() {
-    let plan = plan(&weights([5, 1, 10, 3]), &[(2, 1)]);
+    let plan = plan(&weights([5000, 1000, 10_000, 3000]), &[(2, 1)]);
     let order = Mutex::new(Vec::new());
-    let note = |(): &mut (), task, _: &crate::Finished<()>| order.lock().unwrap().push(task);
+    let note = |(): &mut (), tasks: Vec<i32>, _: &[Finished<i32>]| {
+        order.lock().unwrap().extend_from_slice(&tasks);
+        tasks
+    };
     on_threads(1, || plan.run(vec![0, 1, 2, 3], || (), note));
     assert_eq!(order.into_inner().unwrap(), [1, 2, 0, 3]);
 }
@@ -72,8 +81,13 @@ fn the_longest_path_starts_first() {
 fn callers_of_one_function_run_side_by_side() {
     let plan = plan(&weights([1000; 4]), &[(1, 0), (2, 0), (3, 0)]);
     let all_three = Barrier::new(3);
-    let meet =
-        |(): &mut (), task, _: &crate::Finished<bool>| task > 0 && all_three.wait().is_leader();
+    let meet = |(): &mut (), tasks: Vec<i32>, _: &[Finished<bool>]| {
+        Vec::from_iter(
+            tasks
+                .iter()
+                .map(|&task| task > 0 && all_three.wait().is_leader()),
+        )
+    };
     let leaders = on_threads(3, || plan.run(vec![0, 1, 2, 3], || (), meet));
     assert_eq!(leaders.iter().filter(|&&it| it).count(), 1);
 }

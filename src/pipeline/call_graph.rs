@@ -22,7 +22,9 @@ impl CallGraph {
         for (index, body) in bodies.iter().enumerate() {
             tasks.set(body.function(), Some(Task::new(index)));
         }
-        let scan = |(): &mut (), body| mentions_in(module, &tasks, body);
+        let scan = |(): &mut (), group: Vec<&Body>| {
+            Vec::from_iter(group.iter().map(|body| mentions_in(module, &tasks, body)))
+        };
         let mentions = largest_first(bodies.to_vec(), |it| it.inst_bound(), || (), scan);
 
         let mut demands = Column::filled(bodies.len(), Demand::default());

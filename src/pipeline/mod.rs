@@ -1,6 +1,7 @@
 //! Which passes run, and in what order.
 
 mod call_graph;
+mod group;
 mod lists;
 mod stages;
 mod syntax;
@@ -8,6 +9,7 @@ mod worker;
 
 use std::sync::{Arc, LazyLock};
 
+pub(crate) use group::Group;
 use sheaf_codegen::Level;
 use sheaf_core::ir::{Body, Module};
 use sheaf_passes::{Context, FunctionPass, PASSES, Pass};

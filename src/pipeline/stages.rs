@@ -2,7 +2,7 @@
 //!
 //! A stage is a module pass, or a run of function passes that goes either bottom-up or in any order.
 //! Reading joins the first stage and code generation the last. If they are the same one, a function
-//! goes from bytes to code on one worker, and no more bodies exist at a time than there are workers.
+//! goes from bytes to code on one worker, and only the bodies of the workers' groups exist at a time.
 
 use bumpalo::Bump;
 use sheaf_core::ir::{Body, Global, Module, Program};
@@ -11,11 +11,10 @@ use sheaf_core::verify;
 use sheaf_passes::{Callees, Context, Demand, ModulePass, Pass, Summary};
 use sheaf_scheduler::{Finished, largest_first};
 
-use super::Step;
 use super::call_graph::CallGraph;
 use super::worker::{Faults, Worker, blame};
+use super::{Group, Step};
 use crate::Options;
-use crate::profile::Stopwatch;
 
 /// A program on its way through the stages.
 pub(crate) struct Unit<'a> {
@@ -41,11 +40,11 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Verifies the program, runs the pipeline, and hands each body to `finish`. Its results are in
+    /// Verifies the program, runs the pipeline, and hands the bodies to `finish`. Its results are in
     /// source order.
     pub fn through<T: Send>(
         mut self,
-        finish: impl Fn(&mut Worker, &Module, Box<Body>) -> Result<T, Faults> + Sync,
+        finish: impl Fn(&mut Worker, &Module, Group<Box<Body>>) -> Group<T> + Sync,
     ) -> Result<Vec<T>, Faults> {
         self.verify_module()?;
         let steps = self.options.pipeline.steps(self.options.emit);
@@ -78,7 +77,9 @@ impl<'a> Run<'a> {
                 return Ok(results);
             };
             if !self.is_verified || independent.iter().any(|it| !matches!(it, Step::Publish)) {
-                let bodies = self.run_each(independent, |_, _, body| Ok(put_aside(body)))?;
+                let bodies = self.run_each(independent, |_, _, group| {
+                    group.map(|_, body| Ok(put_aside(body)))
+                })?;
                 self.restore(bodies);
             }
             if let Step::Pass(Pass::Module(pass)) = next {
@@ -99,7 +100,7 @@ impl<'a> Run<'a> {
         let Err(mut faults) = Worker::new(self.options).on_module("verify", check) else {
             return Ok(());
         };
-        if let Err(more) = self.run_each(&[], |_, _, _| Ok(())) {
+        if let Err(more) = self.run_each(&[], |_, _, group| group.map(|_, _| Ok(()))) {
             faults.0.extend(more.0);
         }
         Err(faults)
@@ -109,7 +110,7 @@ impl<'a> Run<'a> {
     fn run_each<T: Send>(
         &mut self,
         steps: &[Step],
-        finish: impl Fn(&mut Worker, &Module, Box<Body>) -> Result<T, Faults> + Sync,
+        finish: impl Fn(&mut Worker, &Module, Group<Box<Body>>) -> Group<T> + Sync,
     ) -> Result<Vec<T>, Faults> {
         let mut steps = steps.to_vec();
         steps.retain(|step| !matches!(step, Step::Publish) && !step.needs_all_functions());
@@ -128,16 +129,15 @@ impl<'a> Run<'a> {
             Some(body) => body.inst_bound(),
             None => source().estimate(*function),
         };
-        let work = |worker: &mut Worker, (function, body): (Global, Option<Box<Body>>)| {
-            let mut body = match body {
-                Some(body) => body,
-                None => read(worker, module, source(), function)?,
-            };
+        let work = |worker: &mut Worker, items| {
+            let mut group = Group::from_iter(items).map(|function, body: Option<_>| {
+                body.map_or_else(|| read(worker, module, source(), function), Ok)
+            });
             if needs_check {
-                worker.verify(module, &body)?;
+                group.edit(|_, body| worker.verify(module, body));
             }
-            worker.run_steps(&steps, module, &polls, &mut body)?;
-            finish(worker, module, body)
+            worker.run_steps(&steps, module, |_| &polls, &mut group);
+            finish(worker, module, group).into_results()
         };
         Faults::gather(largest_first(items, size, || Worker::new(options), work))
     }
@@ -156,7 +156,7 @@ impl<'a> Run<'a> {
             self.is_verified = false;
             let bodies = self
                 .verify_module()
-                .and_then(|()| self.run_each(&[], |_, _, body| Ok(body)));
+                .and_then(|()| self.run_each(&[], |_, _, group| group));
             self.restore(bodies.map_err(|faults| blame(pass.name, faults))?);
         }
         Ok(())
@@ -176,17 +176,27 @@ impl<'a> Run<'a> {
         };
         let graph = Worker::new(options).on_module("plan", plan)?;
 
-        let work = |worker: &mut Worker, mut body: Box<Body>, finished: &Finished<Outcome>| {
-            let callees = Visible {
+        let work = |worker: &mut Worker, bodies: Vec<Box<Body>>, views: &[Finished<Outcome>]| {
+            let views = Vec::from_iter(views.iter().map(|finished| Visible {
                 polls: &polls,
                 graph: &graph,
                 finished,
+            }));
+            let mut group = Group::from_iter(bodies.into_iter().map(|it| (it.function(), it)));
+            worker.run_steps(steps, module, |index| &views[index], &mut group);
+            let publish = |(body, callees): (Result<_, Faults>, &Visible)| match callees
+                .finished
+                .is_awaited()
+            {
+                true => summarize(worker, module, callees, put_aside(body?)),
+                false => Ok(Summary::opaque(put_aside(body?))),
             };
-            worker.run_steps(steps, module, &callees, &mut body)?;
-            match finished.is_awaited() {
-                true => summarize(worker, module, &callees, put_aside(body)),
-                false => Ok(Summary::opaque(put_aside(body))),
-            }
+            group
+                .into_results()
+                .into_iter()
+                .zip(&views)
+                .map(publish)
+                .collect()
         };
         let outcomes = Faults::gather(graph.plan.run(bodies, || Worker::new(options), work))?;
         self.restore(outcomes.into_iter().map(Summary::into_body));
@@ -239,7 +249,7 @@ fn read(
     source: &dyn BodySource,
     function: Global,
 ) -> Result<Box<Body>, Faults> {
-    let read = |arena: &Bump, _: &mut Stopwatch| Ok(source.read(module, function, arena)?.into());
+    let read = |arena: &Bump| Ok(source.read(module, function, arena)?.into());
     worker.on_function("read", module, function, read)
 }
 
@@ -250,7 +260,7 @@ fn summarize(
     body: Box<Body>,
 ) -> Result<Summary, Faults> {
     let options = &worker.options.passes;
-    worker.on_function("summarize", module, body.function(), |arena, _| {
+    worker.on_function("summarize", module, body.function(), |arena| {
         let context = Context {
             module,
             options,

@@ -10,7 +10,9 @@ use sheaf_core::verify;
 use sheaf_core::{Error, ErrorKind, Origin};
 use sheaf_passes::{Callees, Context, Pass};
 
-use super::{Condition, Step};
+use smallvec::SmallVec;
+
+use super::{Condition, Group, Step};
 use crate::Options;
 use crate::profile::Stopwatch;
 
@@ -93,12 +95,12 @@ impl<'a> Worker<'a> {
         step: &'static str,
         module: &Module,
         function: Global,
-        work: impl FnOnce(&Bump, &mut Stopwatch<'a>) -> Result<T, Faults>,
+        work: impl FnOnce(&Bump) -> Result<T, Faults>,
     ) -> Result<T, Faults> {
         self.check_cancellation()?;
         self.arena.reset();
         self.stopwatch.start();
-        let result = catch_unwind(AssertUnwindSafe(|| work(&self.arena, &mut self.stopwatch)));
+        let result = catch_unwind(AssertUnwindSafe(|| work(&self.arena)));
         self.stopwatch.lap(step, || module.display_global(function));
         result.unwrap_or_else(|panic| {
             let (name, message) = (module.display_global(function), panic_message(&*panic));
@@ -119,64 +121,83 @@ impl<'a> Worker<'a> {
     }
 
     pub fn verify(&mut self, module: &Module, body: &Body) -> Result<(), Faults> {
-        let check = |_: &Bump, _: &mut Stopwatch| Faults::check(verify::body(module, body));
+        let check = |_: &Bump| Faults::check(verify::body(module, body));
         self.on_function("verify", module, body.function(), check)
     }
 
-    /// Runs steps that need no other function than those of `callees`.
-    pub fn run_steps(
+    /// Runs steps that need no other function than those that `callees` gives for a member's index.
+    pub fn run_steps<'c>(
         &mut self,
         steps: &[Step],
+        module: &Module,
+        callees: impl Fn(usize) -> &'c dyn Callees,
+        group: &mut Group<Box<Body>>,
+    ) {
+        let mut changes = SmallVec::<[Changes; 8]>::from_elem(Changes::default(), group.len());
+        for step in steps {
+            group.edit(|index, body| match changes[index].call_for(step, body) {
+                true => self.run_step(step, module, callees(index), body),
+                false => Ok(()),
+            });
+        }
+    }
+
+    fn run_step(
+        &mut self,
+        step: &Step,
         module: &Module,
         callees: &dyn Callees,
         body: &mut Body,
     ) -> Result<(), Faults> {
-        let options = self.options;
-        // Whether much has changed is decided once, for the whole round that it starts.
-        let (mut has_many_edits, mut edits_before) = (None, body.edits);
-        for step in steps {
-            let is_edited = std::mem::replace(&mut edits_before, body.edits) != body.edits;
-            let is_due = match step {
-                Step::Again(_, Condition::AfterAnyEdit) => is_edited,
-                Step::Again(_, Condition::AfterManyEdits) => {
-                    *has_many_edits.get_or_insert_with(|| {
-                        body.edits as usize * MAX_INSTS_PER_EDIT >= body.placed_insts().count()
-                    })
-                }
-                _ => true,
+        let (options, function) = (self.options, body.function());
+        let apply = |arena: &Bump| {
+            let context = Context {
+                module,
+                options: &options.passes,
+                callees,
+                arena,
             };
-            if !is_due {
-                continue;
-            }
-            let function = body.function();
-            let apply = |arena: &Bump, _: &mut Stopwatch| {
-                let context = Context {
-                    module,
-                    options: &options.passes,
-                    callees,
-                    arena,
-                };
-                match step {
-                    Step::Pass(Pass::Function(pass)) | Step::Again(pass, _) => {
-                        pass.apply(&context, body)?
-                    }
-                    Step::User(_, run) => {
-                        run(&context, body)?;
-                        body.sweep();
-                        body.sweep_debug_records();
-                    }
-                    Step::Verify => Faults::check(verify::body(module, body))?,
-                    Step::Publish | Step::Pass(Pass::Module(_)) => {}
+            match step {
+                Step::Pass(Pass::Function(pass)) | Step::Again(pass, _) => {
+                    pass.apply(&context, body)?
                 }
-                Ok(())
-            };
-            self.on_function(step.name(), module, function, apply)?;
-            if options.verify_each || matches!(step, Step::User(..)) {
-                let verdict = self.verify(module, body);
-                verdict.map_err(|faults| blame(step.name(), faults))?;
+                Step::User(_, run) => {
+                    run(&context, body)?;
+                    body.sweep();
+                    body.sweep_debug_records();
+                }
+                Step::Verify => Faults::check(verify::body(module, body))?,
+                Step::Publish | Step::Pass(Pass::Module(_)) => {}
             }
+            Ok(())
+        };
+        self.on_function(step.name(), module, function, apply)?;
+        if options.verify_each || matches!(step, Step::User(..)) {
+            let verdict = self.verify(module, body);
+            verdict.map_err(|faults| blame(step.name(), faults))?;
         }
         Ok(())
+    }
+}
+
+/// What a list of steps has done to one function so far.
+#[derive(Clone, Copy, Default)]
+struct Changes {
+    edits_before: Option<u32>,
+    /// Decided once, for the whole round that it starts.
+    are_many: Option<bool>,
+}
+
+impl Changes {
+    fn call_for(&mut self, step: &Step, body: &Body) -> bool {
+        let before = self.edits_before.replace(body.edits);
+        match step {
+            Step::Again(_, Condition::AfterAnyEdit) => before.is_some_and(|it| it != body.edits),
+            Step::Again(_, Condition::AfterManyEdits) => *self.are_many.get_or_insert_with(|| {
+                body.edits as usize * MAX_INSTS_PER_EDIT >= body.placed_insts().count()
+            }),
+            _ => true,
+        }
     }
 }
 

@@ -2,14 +2,19 @@
 
 use bumpalo::Bump;
 
-use crate::ir::{Body, Inst};
-use crate::store::{Groups, Scratch};
+use crate::ir::{Body, Inst, Value};
+use crate::store::{Groups, Handle, Scratch};
 
 /// How many operands of placed instructions name each instruction or parameter.
 pub fn use_counts<'a>(body: &Body, arena: &'a Bump) -> Scratch<'a, Inst, u32> {
-    let mut counts = Scratch::filled_in(arena, body.inst_bound(), 0);
-    for_each_use(body, |used, _| counts[used] += 1);
-    counts
+    // Whatever is no instruction is counted in a spare row, so that nothing has to branch.
+    let spare = body.inst_bound();
+    let counts = arena.alloc_slice_fill_copy(spare + 1, 0u32);
+    for_each_operand(body, |used, _| {
+        let count = &mut counts[used.as_inst_or_past_all().index().min(spare)];
+        *count = count.wrapping_add(1);
+    });
+    Scratch::from(&mut counts[..spare])
 }
 
 /// The users of each instruction or parameter, once for each operand that names it.
@@ -19,7 +24,9 @@ pub struct Users(Groups<Inst, Inst>);
 impl Users {
     pub fn new(body: &Body) -> Self {
         let mut pairs = Vec::with_capacity(2 * body.inst_bound());
-        for_each_use(body, |used, user| pairs.push((used, user)));
+        for_each_operand(body, |used, user| {
+            pairs.extend(used.as_inst().map(|it| (it, user)))
+        });
         Self(Groups::from_pairs(body.inst_bound(), &pairs))
     }
 
@@ -30,12 +37,12 @@ impl Users {
 }
 
 #[inline]
-fn for_each_use(body: &Body, mut visit: impl FnMut(Inst, Inst)) {
+fn for_each_operand(body: &Body, mut visit: impl FnMut(Value, Inst)) {
     for user in body.placed_insts() {
-        for used in body.operands(user).iter().filter_map(|it| it.as_inst()) {
-            visit(used, user);
-        }
-        if let Some(base) = body.base(user).and_then(|base| base.as_inst()) {
+        body.operands(user)
+            .iter()
+            .for_each(|&used| visit(used, user));
+        if let Some(base) = body.base(user) {
             visit(base, user);
         }
     }

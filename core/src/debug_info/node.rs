@@ -103,7 +103,9 @@ impl DebugNode {
             DebugKind::CompileUnit if has(Field::Language) == has(Field::SourceLanguageName) => {
                 "needs either `language` or `sourceLanguageName`"
             }
-            DebugKind::File if self.string(Field::Checksum).is_some() != has(Field::ChecksumKind) => {
+            DebugKind::File
+                if self.string(Field::Checksum).is_some() != has(Field::ChecksumKind) =>
+            {
                 "needs `checksum` and `checksumkind` together"
             }
             _ => return Ok(()),

@@ -169,9 +169,9 @@ kinds! {
     DerivedType "DIDerivedType" {
         Tag: TAG => Required, Name: TEXT, Scope: NODE, File: NODE, Line: U32,
         BaseType: NODE => Required, Size: SIZE, Align: U32, Offset: SIZE, Flags: FLAGS,
-        ExtraData: NODE, DwarfAddressSpace: U32 => Unknown, Annotations: NODE, PtrAuthKey: U32,
-        PtrAuthIsAddressDiscriminated: BOOL, PtrAuthExtraDiscriminator: U16,
-        PtrAuthIsaPointer: BOOL, PtrAuthAuthenticatesNullValues: BOOL
+        ExtraData: NODE, DwarfAddressSpace: U32 => Unknown, Annotations: NODE,
+        PtrAuthKey: Format::Unsigned(4), PtrAuthIsAddressDiscriminated: BOOL,
+        PtrAuthExtraDiscriminator: U16, PtrAuthIsaPointer: BOOL, PtrAuthAuthenticatesNullValues: BOOL
     }
     Subprogram "DISubprogram" {
         Name: TEXT, LinkageName: TEXT, Scope: NODE, File: NODE, Line: U32, Type: NODE,

@@ -1,7 +1,7 @@
 //! What an instruction may do besides giving a result.
 
 use super::{
-    AttributeKind, AttributeList, AttributeSet, Body, Constant, Flags, Inst, Intrinsic,
+    AttributeKind, AttributeList, AttributeSet, Body, Constant, Detail, Flags, Inst, Intrinsic,
     IntrinsicEffect, Module, Name, Opcode, OpcodeTraits, Ordering,
 };
 
@@ -154,12 +154,18 @@ impl Module {
     /// Whether the instruction may be deleted when nothing uses its result.
     #[inline]
     pub fn is_removable(&self, body: &Body, inst: Inst) -> bool {
-        match body.opcode(inst) {
-            Opcode::Phi | Opcode::Alloca => true,
-            Opcode::Load => is_plain_access(body, inst),
-            Opcode::Call => self.is_removable_call(body, inst),
-            opcode => opcode.is(OpcodeTraits::PURE.union(OpcodeTraits::MAY_TRAP)),
+        // Two tests are guessed better than a jump by opcode.
+        let opcode = body.opcode(inst);
+        if opcode == Opcode::Call {
+            return self.is_removable_call(body, inst);
         }
+        let is_plain = || {
+            !body.flags(inst).contains(Flags::VOLATILE)
+                & !matches!(body.detail(inst), Detail::Access(it) if it.ordering > Ordering::Unordered)
+        };
+        opcode.is(OpcodeTraits::PURE.union(OpcodeTraits::MAY_TRAP))
+            | matches!(opcode, Opcode::Phi | Opcode::Alloca)
+            | (opcode == Opcode::Load) & is_plain()
     }
 
     fn is_removable_call(&self, body: &Body, call: Inst) -> bool {

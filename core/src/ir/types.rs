@@ -246,9 +246,7 @@ impl Index<Type> for Types {
 
 impl Types {
     pub fn intern(&self, data: TypeData) -> Type {
-        self.0
-            .find(&data)
-            .unwrap_or_else(|| self.0.insert(self.lay_out(data)))
+        self.0.intern_with(data, |data| self.lay_out(data))
     }
 
     #[inline]

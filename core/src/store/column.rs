@@ -23,8 +23,8 @@ impl<K, V> Default for Column<K, V> {
     }
 }
 
-impl<K, V> From<Vec<V>> for Column<K, V> {
-    fn from(rows: Vec<V>) -> Self {
+impl<K, V, Storage: Deref<Target = [V]>> From<Storage> for Column<K, V, Storage> {
+    fn from(rows: Storage) -> Self {
         Self {
             rows,
             marker: PhantomData,

@@ -3,11 +3,11 @@
 //! Handles depend on which thread came first, so nothing may be ordered or printed by them.
 
 use std::borrow::{Borrow, Cow};
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 use std::ops::Index;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use dashmap::DashMap;
+use dashmap::{DashMap, Entry};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Handle;
@@ -33,28 +33,36 @@ pub fn reserve_shared<K: Hash + Eq, V>(map: &mut DashMap<K, V, FxBuildHasher>, c
 /// The first values of every interner of one kind, made once in a process. So a new module costs
 /// next to nothing, and the commonest values are found without a lock.
 pub struct Preset<K, V> {
-    handles: FxHashMap<V, K>,
+    handles: FxHashMap<u64, K>,
     values: Vec<V>,
 }
 
-impl<K: Handle, V: Hash + Eq + Clone> FromIterator<V> for Preset<K, V> {
+impl<K: Handle, V: Hash> FromIterator<V> for Preset<K, V> {
     fn from_iter<I: IntoIterator<Item = V>>(values: I) -> Self {
         let values = Vec::from_iter(values);
-        let handles = values.iter().cloned().zip((0..).map(K::new)).collect();
+        let handles = FxHashMap::from_iter(values.iter().map(hash).zip((0..).map(K::new)));
+        assert_eq!(handles.len(), values.len(), "two presets have one hash");
         Self { handles, values }
     }
+}
+
+fn hash<Q: Hash + ?Sized>(value: &Q) -> u64 {
+    FxBuildHasher.hash_one(value)
 }
 
 /// So many values are searched one by one, which spares a small module the making of a map.
 const FEW: usize = 4;
 
 /// An append-only table of distinct values. Reading by handle takes no lock.
+///
+/// The maps are keyed by hash, so a value is hashed once and stored once. If another value has taken
+/// its hash, it takes the next free number.
 pub struct Interner<K: 'static, V: Clone + 'static> {
-    preset_handles: &'static FxHashMap<V, K>,
+    preset_handles: &'static FxHashMap<u64, K>,
     /// The values of the preset, and any that [`Interner::settle`] has added.
     settled: Cow<'static, [V]>,
     /// Made once there are more than [`FEW`] values. Until then `adding` orders the threads that add.
-    handles: OnceLock<DashMap<V, K, FxBuildHasher>>,
+    handles: OnceLock<DashMap<u64, K, FxBuildHasher>>,
     adding: Mutex<()>,
     /// Their handles continue those of `settled`.
     values: boxcar::Vec<V>,
@@ -78,7 +86,16 @@ impl<K: Handle, V: Hash + Eq + Clone> Interner<K, V> {
     }
 
     pub fn intern(&self, value: V) -> K {
-        self.find(&value).unwrap_or_else(|| self.insert(value))
+        self.intern_with(value, |value| value)
+    }
+
+    /// Like `intern`, but makes the whole value only if it is new.
+    pub fn intern_with<Q: Hash + Eq>(&self, key: Q, make: impl FnOnce(Q) -> V) -> K
+    where
+        V: Borrow<Q>,
+    {
+        let hash = hash(&key);
+        (self.find_hashed(hash, &key)).unwrap_or_else(|| self.insert(hash, make(key)))
     }
 
     /// Like `intern`, but makes an owned value only if it is new.
@@ -87,8 +104,8 @@ impl<K: Handle, V: Hash + Eq + Clone> Interner<K, V> {
         Q: Hash + Eq + ?Sized,
         V: Borrow<Q> + for<'a> From<&'a Q>,
     {
-        self.find(value)
-            .unwrap_or_else(|| self.insert(value.into()))
+        let hash = hash(value);
+        (self.find_hashed(hash, value)).unwrap_or_else(|| self.insert(hash, value.into()))
     }
 
     pub fn find<Q>(&self, value: &Q) -> Option<K>
@@ -96,42 +113,61 @@ impl<K: Handle, V: Hash + Eq + Clone> Interner<K, V> {
         Q: Hash + Eq + ?Sized,
         V: Borrow<Q>,
     {
-        let preset = self.preset_handles.get(value).copied();
+        self.find_hashed(hash(value), value)
+    }
+
+    fn find_hashed<Q>(&self, hash: u64, value: &Q) -> Option<K>
+    where
+        Q: Eq + ?Sized,
+        V: Borrow<Q>,
+    {
+        let is_it = |&handle: &K| self[handle].borrow() == value;
+        let preset = self.preset_handles.get(&hash).copied().filter(is_it);
         preset.or_else(|| match self.handles.get() {
-            Some(handles) => handles.get(value).map(|entry| *entry),
-            None => self
-                .late_entries()
-                .find(|it| it.0.borrow() == value)
-                .map(|it| it.1),
+            Some(handles) => numbers_from(hash)
+                .map_while(|number| handles.get(&number).map(|entry| *entry))
+                .find(is_it),
+            None => self.late_handles().find(is_it),
         })
     }
 
-    /// For a value that `find` did not find.
-    pub(crate) fn insert(&self, value: V) -> K {
+    /// For a value that was not found, though another thread may have added it since.
+    fn insert(&self, hash: u64, value: V) -> K {
         let push = |value| K::new(self.settled.len() + self.values.push(value));
         if self.handles.get().is_none() {
             let _turn = self.adding.lock().unwrap_or_else(PoisonError::into_inner);
             if self.handles.get().is_none() && self.values.count() < FEW {
-                return self.find(&value).unwrap_or_else(|| push(value));
+                return (self.find_hashed(hash, &value)).unwrap_or_else(|| push(value));
             }
             self.handles.get_or_init(|| self.first_map());
         }
         let handles = self.handles.get().expect("it was just made");
-        *handles.entry(value.clone()).or_insert_with(|| push(value))
+        for number in numbers_from(hash) {
+            match handles.entry(number) {
+                Entry::Occupied(entry) if self[*entry.get()] == value => return *entry.get(),
+                Entry::Occupied(_) => {}
+                Entry::Vacant(entry) => return *entry.insert(push(value)),
+            }
+        }
+        unreachable!("the numbers have no end")
     }
 
-    fn late_entries(&self) -> impl Iterator<Item = (&V, K)> {
-        (self.values.iter()).map(|(index, value)| (value, K::new(self.settled.len() + index)))
+    fn late_handles(&self) -> impl Iterator<Item = K> {
+        (self.values.iter()).map(|(index, _)| K::new(self.settled.len() + index))
     }
 
-    fn first_map(&self) -> DashMap<V, K, FxBuildHasher> {
-        let mut map = shared_map();
-        map.extend(
-            self.late_entries()
-                .map(|(value, handle)| (value.clone(), handle)),
-        );
+    fn first_map(&self) -> DashMap<u64, K, FxBuildHasher> {
+        let map = shared_map();
+        for handle in self.late_handles() {
+            let mut numbers = numbers_from(hash(&self[handle]));
+            numbers.find(|&number| *map.entry(number).or_insert(handle) == handle);
+        }
         map
     }
+}
+
+fn numbers_from(hash: u64) -> impl Iterator<Item = u64> {
+    std::iter::successors(Some(hash), |number| Some(number.wrapping_add(1)))
 }
 
 impl<K: Handle, V: Clone> Index<K> for Interner<K, V> {
@@ -186,5 +222,25 @@ mod tests {
             assert!(first.iter().map(|&it| interner[it]).eq(0..40));
             assert_eq!(interner.intern(40).index(), 40);
         }
+    }
+
+    #[test]
+    fn values_with_one_hash_stay_apart() {
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        struct Alike(u32);
+        impl Hash for Alike {
+            fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
+        }
+        static PRESET: LazyLock<Preset<Name, Alike>> =
+            LazyLock::new(|| Preset::from_iter([Alike(0)]));
+        let interner = Interner::new(&PRESET);
+        for _ in 0..2 {
+            assert!(
+                (0..20)
+                    .map(|it| interner.intern(Alike(it)).index())
+                    .eq(0..20)
+            );
+        }
+        assert_eq!(interner.find(&Alike(20)), None);
     }
 }

@@ -31,13 +31,17 @@ pub(crate) fn calls_of(module: &Module, body: &Body, intrinsic: Intrinsic) -> Ve
     body.all_insts().filter(is_call).collect()
 }
 
-/// The overload of `llvm.experimental.deoptimize` that `function` can return through.
+/// The overload of `llvm.experimental.deoptimize` that `function` can return through. It has
+/// `convention` only if the module declares no overload, since they must all agree.
 fn deoptimize_for(module: &Module, function: Global, convention: Convention) -> Global {
     let result = result_type(module, function);
     let symbol = module.intrinsic_symbol(Intrinsic::Deoptimize, &[result]);
     let describe = || {
+        let globals = module.globals.in_order(&module.names).into_iter();
+        let mut functions = globals.filter_map(|it| module.globals[it].as_function());
+        let other = functions.find(|it| it.intrinsic == Some(Intrinsic::Deoptimize));
         let info = FunctionInfo {
-            convention,
+            convention: other.map_or(convention, |it| it.convention),
             ..FunctionInfo::default()
         };
         let ty = module.types.function(result, &[], true);

@@ -20,13 +20,13 @@ const INSTRUCTION: i32 = 5;
 const CALL: i32 = 30;
 /// What code that seldom runs is divided by: it takes room, but no time.
 const COLD_DISCOUNT: i32 = 3;
-/// An edge is cold if the other one's weight is more than this many times its own.
-const SELDOM: u64 = 100;
 /// A guess at the code that a constant condition cuts off.
 const FOLDED_BRANCH: i32 = 30;
 const DEVIRTUALIZED_CALL: i32 = 100;
 /// A site in a loop gets this multiple of its threshold.
 const LOOP_FACTOR: i32 = 2;
+/// The copies that unroll a recursion get this multiple together: they save half of all its calls.
+const RECURSION_FACTOR: i32 = 3;
 /// The threshold for the only use of a local function, whose own copy then goes away.
 const ONLY_USE_THRESHOLD: i32 = 4000;
 const SIZE_THRESHOLD: i32 = 50;
@@ -76,9 +76,8 @@ pub(super) fn measure(context: &Context<'_>, body: &Body) -> Option<Cost> {
         stranded_calls: 0,
         parameters: vec![Savings::default(); body.parameters().len()].into(),
     };
-    let mut slow_path = None;
     for block in body.blocks() {
-        let discount = match is_cold(module, body, block) || slow_path == Some(block) {
+        let discount = match is_cold(module, body, block) {
             true => COLD_DISCOUNT,
             false => 1,
         };
@@ -90,7 +89,6 @@ pub(super) fn measure(context: &Context<'_>, body: &Body) -> Option<Cost> {
                 return None;
             }
         }
-        slow_path = slow_path_of(module, body, block);
     }
     Some(cost)
 }
@@ -105,7 +103,6 @@ fn is_stranded(context: &Context<'_>, body: &Body, inst: Inst) -> bool {
     })
 }
 
-/// Recursion is taken to be a loop, whose copies together must fit the threshold for one.
 pub(super) fn affords_unrolling(
     context: &Context<'_>,
     body: &Body,
@@ -115,7 +112,7 @@ pub(super) fn affords_unrolling(
     use AttributeKind::{MinSize, OptNone, OptSize};
     let has = |kind| context.module.function_has(body.function(), kind);
     let growth = cost.total - call_price(cost.parameters.len());
-    let threshold = threshold_of(context, body.function()).saturating_mul(LOOP_FACTOR);
+    let threshold = threshold_of(context, body.function()).saturating_mul(RECURSION_FACTOR);
     i64::from(growth) * copies as i64 <= threshold.into()
         && ![MinSize, OptNone, OptSize].into_iter().any(has)
 }
@@ -186,17 +183,6 @@ fn is_cold(module: &Module, body: &Body, block: Block) -> bool {
         Opcode::Unreachable | Opcode::Resume
     ) || deopt::exit_of(module, body, block).is_some()
         || body.landing_pad(block).is_some()
-}
-
-/// The block that this one seldom branches to, and that leads straight on to its other successor.
-fn slow_path_of(module: &Module, body: &Body, block: Block) -> Option<Block> {
-    let branch = body.defined_by(body.terminator(block).into(), Opcode::Branch)?;
-    let mut edges = module
-        .branch_weights(body, branch)?
-        .zip(body.successors(block));
-    let (first, second) = (edges.next()?, edges.next()?);
-    let ((low, seldom), (high, usual)) = (first.min(second), first.max(second));
-    (low < high / SELDOM && body.successors(seldom).eq([usual])).then_some(seldom)
 }
 
 fn has_one_use(context: &Context<'_>, function: Global) -> bool {

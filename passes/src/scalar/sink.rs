@@ -27,6 +27,10 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
             let Some(home) = body.block_of(inst) else {
                 return;
             };
+            if home == block {
+                needed[inst] = Some(home);
+                return;
+            }
             let mut above = std::iter::successors(Some(needed[inst].unwrap_or(block)), |&it| {
                 dominators.parent(it)
             })

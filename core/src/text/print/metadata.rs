@@ -78,10 +78,12 @@ impl Printer<'_> {
             self.list(node.nodes(), ", ", Self::metadata);
             return self.operations(node).put(")");
         }
+        let module = self.module;
         let is_said = |(spec, operand): &(&FieldSpec, &Operand)| match (spec.absent, **operand) {
             (Absent::Forbidden, _) => true,
             (_, Operand::Absent) | (Absent::Means(_), Operand::String(Name::EMPTY)) => false,
             (Absent::Means(default), Operand::Number(number)) => number != default,
+            (Absent::Means(_), Operand::Wide(value)) => !module.is_zero(value),
             _ => true,
         };
         let fields = node

@@ -66,8 +66,7 @@ fn round(module: &Module, body: &mut Body, may_cut: bool) -> bool {
     allocas
         .into_iter()
         .for_each(|it| _ = splitter.add_object(it));
-    splitter.scan_all(cfg.order());
-    if splitter.objects.values().iter().all(|it| it.is_pinned) {
+    if !splitter.scan_all(cfg.order()) {
         return false;
     }
     let mut ssa = SsaBuilder::new(module, &cfg);
@@ -171,9 +170,20 @@ impl Splitter<'_> {
         self.pointers.get(value.as_inst()?)
     }
 
-    fn scan_all(&mut self, blocks: &[Block]) {
-        let (mut order, mut phis) = (0, Vec::new());
+    /// Returns false, as soon as that is known, if every object has to stay.
+    fn scan_all(&mut self, blocks: &[Block]) -> bool {
+        let (mut order, mut phis, mut pinned) = (0, Vec::new(), 0);
+        let mut has_hope = |objects: &[ObjectData]| {
+            pinned += objects[pinned..]
+                .iter()
+                .take_while(|it| it.is_pinned)
+                .count();
+            pinned < objects.len()
+        };
         for &block in blocks {
+            if !has_hope(self.objects.values()) {
+                return false;
+            }
             let mut next = self.body.first_inst(block);
             while let Some(inst) = next {
                 next = self.body.next_inst(inst);
@@ -187,6 +197,7 @@ impl Splitter<'_> {
         }
         phis.into_iter()
             .for_each(|phi| self.scan(phi, 0, Role::Typed));
+        has_hope(self.objects.values())
     }
 
     /// Notes what `inst` does with any object. `typed` makes the role of a load or a store.
