@@ -67,7 +67,7 @@ fn recursion_is_broken_at_the_call_of_the_larger_function() {
 
 #[test]
 fn the_longest_path_starts_first() {
-    let plan = plan(&weights([5000, 1000, 10_000, 3000]), &[(2, 1)]);
+    let plan = plan(&weights([50_000, 10_000, 100_000, 30_000]), &[(2, 1)]);
     let order = Mutex::new(Vec::new());
     let note = |(): &mut (), tasks: Vec<i32>, _: &[Finished<i32>]| {
         order.lock().unwrap().extend_from_slice(&tasks);

@@ -14,6 +14,7 @@ mod run;
 mod session;
 mod stackmaps;
 mod strategy;
+mod threads;
 mod verify;
 
 use std::ffi::OsString;

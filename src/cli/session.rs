@@ -1,15 +1,14 @@
 //! What every command sets up and finishes: threads, make's job slots, and timing reports.
 
 use std::io::Write;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
 use sheaf::{Error, Input, Options, Profile};
 
-use super::Status;
 use super::process::write_output;
+use super::{Status, threads};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Work")]
@@ -49,7 +48,12 @@ impl SessionFlags {
         if self.time_passes || self.trace.is_some() {
             options.profile = Some(Arc::new(Profile::new(self.trace.is_some())));
         }
-        let _slots = self.start_threads(inputs)?;
+        let (count, _slots) = match (self.jobs, inputs) {
+            (Some(count), _) => (count.into(), Vec::new()),
+            (None, [only]) if is_small(only.as_ref()) => (1, Vec::new()),
+            (None, _) => threads::claim(),
+        };
+        threads::start(count)?;
         let outcome = work(&options)?;
         if let Some(profile) = &options.profile {
             if self.time_passes {
@@ -71,37 +75,6 @@ impl SessionFlags {
             }
             Ok(Status::Success)
         })
-    }
-
-    /// Makes this thread the first of the pool. The job slots go back to make when they are dropped.
-    fn start_threads(
-        &self,
-        inputs: &[impl AsRef<Path>],
-    ) -> Result<Vec<jobserver::Acquired>, Error> {
-        // Code may recurse as deep as input may nest.
-        const STACK_BYTES: usize = 8 << 20;
-        let mut slots = Vec::new();
-        let count = match (self.jobs, inputs) {
-            (Some(count), _) => count.into(),
-            (None, [only]) if is_small(only.as_ref()) => 1,
-            (None, _) => {
-                let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-                // SAFETY: no file is open yet that could be mistaken for make's descriptors.
-                let make = unsafe { jobserver::Client::from_env_ext(true) };
-                make.client.map_or(cores, |make| {
-                    let free = std::iter::from_fn(|| make.try_acquire().ok().flatten());
-                    slots.extend(free.take(cores - 1));
-                    1 + slots.len()
-                })
-            }
-        };
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(count);
-        let started = pool.stack_size(STACK_BYTES).use_current_thread().build();
-        // Unlike the global pool, this one does not wait for its threads. It lasts to the end.
-        std::mem::forget(
-            started.map_err(|error| Error::new(format_args!("cannot start threads: {error}")))?,
-        );
-        Ok(slots)
     }
 }
 
