@@ -50,6 +50,14 @@ fn independent_results_keep_the_order_of_the_items() {
 }
 
 #[test]
+fn small_items_go_in_groups_that_shrink_towards_the_end() {
+    let size_of_group = |(): &mut (), group: Vec<usize>| vec![group.len(); group.len()];
+    let costs = [vec![50_000], vec![100; 2000]].concat();
+    let sizes = on_threads(2, || largest_first(costs, |&it| it, || (), size_of_group));
+    assert_eq!([sizes[0], sizes[1], sizes[2000]], [1, 120, 1]);
+}
+
+#[test]
 fn a_task_sees_what_its_callees_saw_and_nothing_else() {
     let plan = plan(&weights([1; 5]), &[(3, 2), (2, 1), (1, 0)]);
     let expected = [vec![], vec![0], vec![1, 0], vec![2, 1, 0], vec![]];

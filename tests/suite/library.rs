@@ -43,6 +43,23 @@ fn a_pass_of_the_user_changes_the_code() {
 }
 
 #[test]
+fn each_function_of_a_group_fails_alone() {
+    let mut options = on_threads(1);
+    options.pipeline.add("fragile", |context, body| {
+        assert!(!context.module.symbol(body.function()).starts_with(b"bad"));
+        Ok(())
+    });
+    let define = |name| format!("define void @{name}() {{ ret void }}\n");
+    let text = ["bad1", "good", "bad2"].map(define).concat();
+    let error = compile(Input::bytes("three.ll", text), &options).unwrap_err();
+    let is_named = |name| error.to_string().contains(name);
+    assert_eq!(
+        ["@bad1", "@good", "@bad2"].map(is_named),
+        [true, false, true]
+    );
+}
+
+#[test]
 fn a_faulty_pass_fails_one_module_and_is_named() {
     let mut options = on_threads(2);
     options.pipeline.add("fragile", |context, body| {

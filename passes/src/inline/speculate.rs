@@ -5,8 +5,10 @@
 //! ```
 //!
 //! A class is a constant whose address the module stores somewhere. If all its classes have only a
-//! few small functions in the slot that a call reads, the call tests for those first. A class from
-//! elsewhere takes the old path, so no guess can be wrong, only slow.
+//! few small functions in the slot that a call reads, the call tests for those first. Among more
+//! functions it tests for the few that are leaves, as constants and variables are in an interpreter's
+//! tree: half of a tree's nodes are leaves, and the call is most of their cost. Any other class takes
+//! the old path, so no guess can be wrong, only slow.
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -14,8 +16,8 @@ use smallvec::SmallVec;
 
 use sheaf_core::Result;
 use sheaf_core::ir::{
-    AttributeKind, Block, Body, Builder, Flags, Global, Inst, Module, Name, Opcode, Predicate,
-    Program, Type, Value,
+    AttributeKind, Block, Bodies, Body, Builder, Flags, Global, Inst, Module, Name, Opcode,
+    Predicate, Program, Type, Value,
 };
 
 use crate::checks::split_offset;
@@ -24,11 +26,22 @@ use crate::{Options, edit, fold};
 const MAX_TARGETS: usize = 2;
 /// A larger target would not be inlined, and a direct call is no faster than a predicted one.
 const MAX_TARGET_SIZE: usize = 64;
+/// With more functions in a slot, a guess is too seldom right.
+const MAX_CANDIDATES: usize = 16;
+/// With its callees.
+const MAX_LEAF_SIZE: usize = 32;
 const MAX_TABLE_BYTES: i64 = 4096;
 /// How much likelier each target is taken to be than one from elsewhere.
 const TARGET_WEIGHT: u64 = 2000;
 
-type Targets = SmallVec<[Global; MAX_TARGETS + 1]>;
+/// What a call through one slot may reach.
+#[derive(Default)]
+struct Targets {
+    functions: SmallVec<[Global; MAX_TARGETS + 1]>,
+    /// The weight of all other targets together.
+    other_weight: u64,
+}
+
 /// The functions of each type at each offset from the address of a class.
 type Slots = FxHashMap<(i64, Type), Targets>;
 
@@ -52,12 +65,37 @@ pub(crate) fn run(program: &mut Program, _: &Options) -> Result<()> {
             && (bodies.get(function))
                 .is_some_and(|it| it.all_insts().nth(MAX_TARGET_SIZE).is_none())
     };
-    slots.retain(|_, targets| targets.len() <= MAX_TARGETS && targets.iter().all(is_small));
+    slots.retain(|_, targets| {
+        let (count, functions) = (targets.functions.len(), &mut targets.functions);
+        targets.other_weight = 1;
+        if (MAX_TARGETS + 1..=MAX_CANDIDATES).contains(&count) {
+            functions.retain(|it| is_leaf(module, bodies, *it, &mut { MAX_LEAF_SIZE }));
+            targets.other_weight = functions.len() as u64 * TARGET_WEIGHT;
+        }
+        (1..=MAX_TARGETS).contains(&functions.len()) && functions.iter().all(is_small)
+    });
     if !slots.is_empty() {
         let managed = Vec::from_iter(bodies.iter_mut().filter(|body| is_managed(body)));
         (managed.into_par_iter()).for_each(|body| speculate(module, body, &slots));
     }
     Ok(())
+}
+
+/// Whether the function and all that it calls fit in `room`, from which their size is taken.
+fn is_leaf(module: &Module, bodies: &Bodies, function: Global, room: &mut usize) -> bool {
+    let Some(body) = bodies.get(function) else {
+        return false;
+    };
+    body.all_insts().all(|inst| {
+        let Some(left) = room.checked_sub(1) else {
+            return false;
+        };
+        *room = left;
+        !body.opcode(inst).is_call()
+            || module.intrinsic(body, inst).is_some()
+            || (module.direct_callee(body, inst))
+                .is_some_and(|it| is_leaf(module, bodies, it, room))
+    })
 }
 
 fn stored_addresses(module: &Module, body: &Body) -> Vec<(Global, i64)> {
@@ -86,8 +124,8 @@ fn find_slots(module: &Module, mut classes: Vec<(Global, i64)>) -> Slots {
                 && module.globals[function].as_function().is_some()
             {
                 let ty = module.globals[function].value_type;
-                let targets = slots.entry((offset, ty)).or_default();
-                if targets.len() <= MAX_TARGETS && !targets.contains(&function) {
+                let targets = &mut slots.entry((offset, ty)).or_default().functions;
+                if targets.len() <= MAX_CANDIDATES && !targets.contains(&function) {
                     targets.push(function);
                 }
             }
@@ -131,7 +169,7 @@ fn test_targets(
     module: &Module,
     body: &mut Body,
     call: Inst,
-    targets: &[Global],
+    targets: &Targets,
     mut open: Block,
 ) -> Block {
     let (rest, callee) = (body.add_block_after(open), body.callee(call));
@@ -143,13 +181,14 @@ fn test_targets(
         body.append_jump(block, rest);
         incoming.extend([copy.into(), block.into()]);
     };
-    for (index, &target) in targets.iter().enumerate() {
+    for (index, &target) in targets.functions.iter().enumerate() {
         let (other, same) = (body.add_block_after(open), body.add_block_after(open));
         let mut builder = Builder::at_end(module, body, open);
         builder.attribute_to(call);
         let is_same = builder.compare(Predicate::Eq, callee, target.into());
         let branch = builder.branch(is_same, same, other);
-        let others = (targets.len() - index - 1) as u64 * TARGET_WEIGHT + 1;
+        let others =
+            (targets.functions.len() - index - 1) as u64 * TARGET_WEIGHT + targets.other_weight;
         edit::set_branch_weights(module, body, branch, &[TARGET_WEIGHT, others]);
         make_call(body, same, target.into());
         open = other;

@@ -94,3 +94,17 @@ define void @gc.safepoint_poll() {
   call void @slow_path()
   ret void
 }
+
+; Only a deoptimization avoids the call, so the poll is at the entry.
+define void @inevitable(i1 %holds) gc "statepoint-example" {
+entry:
+  br i1 %holds, label %call, label %exit
+call:
+  call void @work()
+  ret void
+exit:
+  call void (...) @llvm.experimental.deoptimize.isVoid() [ "deopt"() ]
+  ret void
+}
+
+declare void @llvm.experimental.deoptimize.isVoid(...)

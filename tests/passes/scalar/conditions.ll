@@ -37,3 +37,15 @@ join:
   %result = phi i32 [ 0, %never ], [ %low, %entry ]
   ret i32 %result
 }
+
+; On the edge from its own branch, `%first` is true.
+define i1 @either(i1 %first, i1 %second) {
+entry:
+  br i1 %first, label %join, label %other
+other:
+  call void @fail()
+  br label %join
+join:
+  %any = phi i1 [ %first, %entry ], [ %second, %other ]
+  ret i1 %any
+}
