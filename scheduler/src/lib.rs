@@ -12,9 +12,23 @@ mod plan;
 #[cfg(test)]
 mod tests;
 
+use std::cell::Cell;
+
 pub use bottom_up::Finished;
 pub use independent::largest_first;
 pub use plan::{Plan, Task, Weight};
+
+thread_local! {
+    static IS_ALONE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work`, whose stages then stay on this thread.
+pub fn alone<T>(work: impl FnOnce() -> T) -> T {
+    let before = IS_ALONE.replace(true);
+    let result = work();
+    IS_ALONE.set(before);
+    result
+}
 
 /// How many workers pay off for tasks of this total cost, counted in instructions.
 fn workers_for(cost: usize) -> usize {
@@ -22,6 +36,7 @@ fn workers_for(cost: usize) -> usize {
     const MIN_SHARE: usize = 100;
     match cost / MIN_SHARE {
         0 | 1 => 1,
+        _ if IS_ALONE.get() => 1,
         shares => shares.min(rayon::current_num_threads()),
     }
 }

@@ -2,23 +2,32 @@
 
 use bumpalo::Bump;
 use sheaf_core::ir::{Global, Module};
+use sheaf_passes::Callees;
 
 use super::worker::{Faults, Worker};
 
-/// What has become of each function so far. One that has failed skips the later steps.
-pub(crate) struct Group<T>(Vec<(Global, Result<T, Faults>)>);
+/// A function, and what it can see. The members of a group may be of different modules.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'m> {
+    pub module: &'m Module,
+    pub function: Global,
+    pub callees: &'m dyn Callees,
+}
 
-impl<T> FromIterator<(Global, T)> for Group<T> {
-    fn from_iter<I: IntoIterator<Item = (Global, T)>>(members: I) -> Self {
-        let start = |(function, state)| (function, Ok(state));
+/// What has become of each function so far. One that has failed skips the later steps.
+pub(crate) struct Group<'m, T>(Vec<(Subject<'m>, Result<T, Faults>)>);
+
+impl<'m, T> FromIterator<(Subject<'m>, T)> for Group<'m, T> {
+    fn from_iter<I: IntoIterator<Item = (Subject<'m>, T)>>(members: I) -> Self {
+        let start = |(subject, state)| (subject, Ok(state));
         Self(members.into_iter().map(start).collect())
     }
 }
 
-impl<T> Group<T> {
-    pub fn map<U>(self, mut work: impl FnMut(Global, T) -> Result<U, Faults>) -> Group<U> {
-        let advance = |(function, state): (Global, Result<T, Faults>)| {
-            (function, state.and_then(|it| work(function, it)))
+impl<'m, T> Group<'m, T> {
+    pub fn map<U>(self, mut work: impl FnMut(Subject, T) -> Result<U, Faults>) -> Group<'m, U> {
+        let advance = |(subject, state): (_, Result<T, Faults>)| {
+            (subject, state.and_then(|it| work(subject, it)))
         };
         Group(self.0.into_iter().map(advance).collect())
     }
@@ -27,20 +36,26 @@ impl<T> Group<T> {
     pub fn step<U>(
         self,
         worker: &mut Worker,
-        module: &Module,
         step: &'static str,
-        work: impl Fn(&Bump, T) -> sheaf_core::Result<U>,
-    ) -> Group<U> {
-        self.map(|function, state| {
-            worker.on_function(step, module, function, |arena| Ok(work(arena, state)?))
-        })
+        work: impl Fn(&Module, &Bump, T) -> sheaf_core::Result<U>,
+    ) -> Group<'m, U> {
+        self.map(
+            |Subject {
+                 module, function, ..
+             },
+             state| {
+                worker.on_function(step, module, function, |arena| {
+                    Ok(work(module, arena, state)?)
+                })
+            },
+        )
     }
 
     /// As `map`, in place. `work` is also given the member's index.
-    pub fn edit(&mut self, mut work: impl FnMut(usize, &mut T) -> Result<(), Faults>) {
-        for (index, (_, state)) in self.0.iter_mut().enumerate() {
+    pub fn edit(&mut self, mut work: impl FnMut(usize, Subject, &mut T) -> Result<(), Faults>) {
+        for (index, (subject, state)) in self.0.iter_mut().enumerate() {
             if let Ok(value) = state
-                && let Err(faults) = work(index, value)
+                && let Err(faults) = work(index, *subject, value)
             {
                 *state = Err(faults);
             }

@@ -5,15 +5,17 @@ mod group;
 mod lists;
 mod stages;
 mod syntax;
+mod unit;
 mod worker;
 
 use std::sync::{Arc, LazyLock};
 
-pub(crate) use group::Group;
+pub(crate) use group::{Group, Subject};
 use sheaf_codegen::Level;
 use sheaf_core::ir::{Body, Module};
 use sheaf_passes::{Context, FunctionPass, PASSES, Pass};
-pub(crate) use stages::{Run, Unit};
+pub(crate) use stages::run;
+pub(crate) use unit::Unit;
 pub(crate) use worker::{Faults, Worker};
 
 use crate::{Emit, Error};

@@ -8,11 +8,10 @@ use bumpalo::Bump;
 use sheaf_core::ir::{Body, Global, Module};
 use sheaf_core::verify;
 use sheaf_core::{Error, ErrorKind, Origin};
-use sheaf_passes::{Callees, Context, Pass};
-
+use sheaf_passes::{Context, Pass};
 use smallvec::SmallVec;
 
-use super::{Condition, Group, Step};
+use super::{Condition, Group, Step, Subject};
 use crate::Options;
 use crate::profile::Stopwatch;
 
@@ -35,7 +34,7 @@ impl Faults {
     }
 
     /// All the values, or the faults of all that failed.
-    pub fn gather<T>(results: Vec<Result<T, Self>>) -> Result<Vec<T>, Self> {
+    pub fn gather<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
         let mut faults = Vec::new();
         let keep = |result: Result<T, Self>| result.map_err(|it| faults.extend(it.0)).ok();
         let values = results.into_iter().filter_map(keep).collect();
@@ -125,31 +124,28 @@ impl<'a> Worker<'a> {
         self.on_function("verify", module, body.function(), check)
     }
 
-    /// Runs steps that need no other function than those that `callees` gives for a member's index.
-    pub fn run_steps<'c>(
-        &mut self,
-        steps: &[Step],
-        module: &Module,
-        callees: impl Fn(usize) -> &'c dyn Callees,
-        group: &mut Group<Box<Body>>,
-    ) {
+    /// Runs steps that need no other function than those that each member sees.
+    pub fn run_steps(&mut self, steps: &[Step], group: &mut Group<Box<Body>>) {
         let mut changes = SmallVec::<[Changes; 8]>::from_elem(Changes::default(), group.len());
         for step in steps {
-            group.edit(|index, body| match changes[index].call_for(step, body) {
-                true => self.run_step(step, module, callees(index), body),
-                false => Ok(()),
-            });
+            group.edit(
+                |index, subject, body| match changes[index].call_for(step, body) {
+                    true => self.run_step(step, subject, body),
+                    false => Ok(()),
+                },
+            );
         }
     }
 
-    fn run_step(
-        &mut self,
-        step: &Step,
-        module: &Module,
-        callees: &dyn Callees,
-        body: &mut Body,
-    ) -> Result<(), Faults> {
-        let (options, function) = (self.options, body.function());
+    fn run_step(&mut self, step: &Step, subject: Subject, body: &mut Body) -> Result<(), Faults> {
+        let (
+            options,
+            Subject {
+                module,
+                function,
+                callees,
+            },
+        ) = (self.options, subject);
         let apply = |arena: &Bump| {
             let context = Context {
                 module,

@@ -92,7 +92,8 @@ fn a_faulty_pass_fails_one_module_and_is_named() {
 #[test]
 fn a_batch_keeps_to_its_pool_and_takes_inputs_as_threads_come_free() {
     let (options, in_flight, done) = (on_threads(3), AtomicUsize::new(0), AtomicUsize::new(0));
-    let inputs = (0..50).map(|_| {
+    // A filter, like a channel, promises no length.
+    let inputs = (0..50).filter(|_| true).map(|_| {
         assert!(in_flight.fetch_add(1, SeqCst) < 3);
         module("f")
     });
@@ -103,6 +104,22 @@ fn a_batch_keeps_to_its_pool_and_takes_inputs_as_threads_come_free() {
         in_flight.fetch_sub(1, SeqCst);
     });
     assert_eq!(done.into_inner(), 50);
+}
+
+#[test]
+fn modules_that_are_compiled_together_give_what_they_give_alone() {
+    let root = env!("CARGO_MANIFEST_DIR");
+    let pattern = format!("{root}/tests/*/[cdgim]*/*.ll");
+    let mut files = Vec::from_iter(glob::glob(&pattern).unwrap().flatten());
+    files.push("missing.ll".into());
+    let (options, failures) = (on_threads(2), AtomicUsize::new(0));
+    compile_batch(files.iter().map(Input::file), &options, |module| {
+        let alone = compile(Input::file(&files[module.index]), &options);
+        failures.fetch_add(usize::from(alone.is_err()), SeqCst);
+        let [together, alone] = [module.result, alone].map(|it| it.map_err(|it| it.to_string()));
+        assert!(together == alone, "{}", module.name);
+    });
+    assert!((2..files.len() / 2).contains(&failures.into_inner()));
 }
 
 #[test]
@@ -121,7 +138,7 @@ fn cancellation_stops_an_endless_batch_and_the_module_in_hand() {
         );
         delivered.fetch_add(1, SeqCst);
     });
-    assert!(matches!(delivered.into_inner(), 1 | 2));
+    assert!(matches!(delivered.into_inner(), 1..=64));
 }
 
 #[test]

@@ -10,6 +10,7 @@ use crate::ir::{
     AttributeList, AttributeSet, Constant, Convention, Flags, FunctionInfo, FunctionType,
     InlineAssembly, Inst, Intrinsic, Name, Opcode, Type, TypeData, Value,
 };
+use crate::store::Handle;
 use crate::text::type_name;
 
 /// The attributes that decide where an argument is passed.
@@ -197,8 +198,17 @@ impl Verifier<'_> {
                 !has(InAlloca) || is_marked(Flags::INALLOCA),
                 "the slot of an `inalloca` argument must be `inalloca` too"
             );
+            let is_error_slot = || match body.defined_by(argument, Opcode::Parameter) {
+                Some(parameter) => {
+                    let list = &module.attributes[module.function(body.function()).attributes];
+                    module
+                        .attributes
+                        .has(list.parameter(parameter.index()), SwiftError)
+                }
+                None => slot.is_some() && is_marked(Flags::SWIFTERROR),
+            };
             require!(
-                !has(SwiftError) || argument.as_inst().is_some() && is_marked(Flags::SWIFTERROR),
+                !has(SwiftError) || is_error_slot(),
                 "a `swifterror` argument must be a `swifterror` slot or parameter"
             );
             let has_bundle = || body.bundle(inst, Name::PREALLOCATED).is_some();
