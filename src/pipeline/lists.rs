@@ -21,7 +21,7 @@ pub const OPTIMIZE: &[&str] = &[
     "sroa", "lower-expect", "simplifycfg",
     "speculate-calls", "inline", "function-attrs",
     // What inlining brought together. Callers see the result.
-    "sroa", "gvn", "simplifycfg", "jump-threading", "+simplifycfg", "dce",
+    "sroa", "gvn", "simplifycfg", "jump-threading", "+simplifycfg",
     "globaldce",
     // Only the functions that are left.
     "loop-rotate", "licm", "indvars", "loop-unroll", "?gvn", "?jump-threading", "?simplifycfg",

@@ -289,6 +289,9 @@ impl Module {
     #[inline]
     pub fn as_unsigned(&self, value: Value) -> Option<u64> {
         let signed = self.as_int(value)?;
+        if signed >= 0 {
+            return Some(signed as u64);
+        }
         let bits = self.types.int_bits(self.constant_type(value))?;
         Some(signed as u64 & u64::MAX >> (64 - bits))
     }

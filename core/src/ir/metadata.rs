@@ -47,27 +47,37 @@ impl Node {
 /// The nodes of a module. Any thread may add to it.
 #[derive(Default)]
 pub struct MetadataStore {
-    nodes: boxcar::Vec<OnceLock<Node>>,
+    nodes: boxcar::Vec<Entry>,
+}
+
+/// Most nodes are known when they are added, and those are spared the cost of a `OnceLock`.
+enum Entry {
+    Defined(Node),
+    Reserved(OnceLock<Node>),
 }
 
 impl MetadataStore {
     pub fn add(&self, node: Node) -> Metadata {
-        Metadata::new(self.nodes.push(node.into()))
+        Metadata::new(self.nodes.push(Entry::Defined(node)))
     }
 
     /// A handle to `define` later, so that nodes can form cycles.
     pub fn reserve(&self) -> Metadata {
-        Metadata::new(self.nodes.push(OnceLock::new()))
+        Metadata::new(self.nodes.push(Entry::Reserved(OnceLock::new())))
     }
 
     /// Returns false, and changes nothing, if the handle has its node already.
     pub fn define(&self, handle: Metadata, node: Node) -> bool {
-        self.nodes[handle.index()].set(node).is_ok()
+        matches!(&self.nodes[handle.index()], Entry::Reserved(place) if place.set(node).is_ok())
     }
 
     /// `None` for a handle that is only reserved.
+    #[inline]
     pub fn get(&self, handle: Metadata) -> Option<&Node> {
-        self.nodes[handle.index()].get()
+        match &self.nodes[handle.index()] {
+            Entry::Defined(node) => Some(node),
+            Entry::Reserved(place) => place.get(),
+        }
     }
 
     /// One more than the largest index in use.

@@ -68,13 +68,26 @@ known_names! {
     SINGLE_THREAD "singlethread",
 }
 
+/// Other names that nearly every bitcode file or C function has, so that a small module need not
+/// enter them: kinds of metadata, tags of bundles, and string attributes.
+const COMMON: &str = "\
+    fpmath tbaa.struct llvm.mem.parallel_loop_access dereferenceable dereferenceable_or_null \
+    invariant.group align section_prefix absolute_symbol callees irr_loop llvm.access.group callback \
+    llvm.preserve.access.index vcall_visibility annotation nosanitize func_sanitize memprof callsite \
+    kcfi_type pcsections DIAssignID coro.outside.frame mmra noalias.addrspace callee_type nofree \
+    captures alloc_token implicit.ref heapallocsite \
+    cfguardtarget clang.arc.attachedcall ptrauth kcfi convergencectrl deactivation-symbol \
+    min-legal-vector-width no-trapping-math stack-protector-buffer-size tune-cpu";
+
 /// The strings of a module.
 pub struct Names(pub(super) Interner<Name, Arc<[u8]>>);
 
 impl Default for Names {
     fn default() -> Self {
-        static PRESET: LazyLock<Preset<Name, Arc<[u8]>>> =
-            LazyLock::new(|| KNOWN.iter().map(|it| it.as_bytes().into()).collect());
+        static PRESET: LazyLock<Preset<Name, Arc<[u8]>>> = LazyLock::new(|| {
+            let names = KNOWN.iter().copied().chain(COMMON.split(' '));
+            names.map(|it| it.as_bytes().into()).collect()
+        });
         Self(Interner::new(&PRESET))
     }
 }

@@ -183,7 +183,7 @@ impl<K: Handle, V: Clone> Index<K> for Interner<K, V> {
 impl<K, V: Clone> Interner<K, V> {
     /// Moves the values so far to where they are quickest to read, if there are enough to matter.
     pub fn settle(&mut self) {
-        if self.values.count() >= 32 {
+        if self.values.count() > FEW {
             self.settled
                 .to_mut()
                 .extend(std::mem::take(&mut self.values));

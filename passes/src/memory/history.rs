@@ -107,7 +107,7 @@ impl<'a> History<'a> {
             latest: None,
             exits: Column::filled(cfg.bound(), None),
             sure_since: None,
-            seen: FxHashSet::with_capacity_and_hasher(cfg.bound(), FxBuildHasher),
+            seen: FxHashSet::with_capacity_and_hasher(2 * cfg.bound(), FxBuildHasher),
             writers: OnceCell::new(),
             merges: Column::default(),
             answers: Vec::new(),

@@ -84,6 +84,9 @@ impl Printer<'_> {
             (_, Operand::Absent) | (Absent::Means(_), Operand::String(Name::EMPTY)) => false,
             (Absent::Means(default), Operand::Number(number)) => number != default,
             (Absent::Means(_), Operand::Wide(value)) => !module.is_zero(value),
+            (_, Operand::Node(tuple)) if spec.field == Field::Operands => {
+                !module.metadata.members(tuple).is_empty()
+            }
             _ => true,
         };
         let fields = node

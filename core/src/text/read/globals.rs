@@ -277,7 +277,11 @@ impl<'a> Parser<'a, '_> {
         } else if self.cursor.eat_word("section") {
             info.section = Some(self.string_name()?).filter(|&it| it != crate::ir::Name::EMPTY);
         } else if self.cursor.eat_word("partition") {
-            info.partition = Some(self.string_name()?);
+            let (at, name) = (self.cursor.at, self.string_name()?);
+            if self.module.names[name].contains(&0) {
+                return Err(error_at(at, "a name cannot hold a zero byte"));
+            }
+            info.partition = Some(name).filter(|&it| it != crate::ir::Name::EMPTY);
         } else if self.cursor.eat_word("comdat") {
             let names = &self.module.names;
             let name = match (self.cursor.peek(), info.name) {

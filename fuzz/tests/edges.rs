@@ -1,5 +1,5 @@
-//! Puts values at the edges of their ranges into every field of every kind of debug node, which a
-//! campaign takes hours to reach.
+//! Puts values at the edges of their ranges into every field of a debug node, and into every string
+//! of the reader's samples, which a campaign takes hours to reach.
 
 use fastrand::Rng;
 use sheaf_core::debug_info::{Absent, DebugKind, Field, FieldSpec, Format};
@@ -39,6 +39,8 @@ fn every_field_survives_both_trips() {
         for spec in kind.fields() {
             for value in EDGES {
                 let text = module(kind, spec.field, value);
+                // This names the case that fails.
+                println!("{text}");
                 targets::text::check(text.as_bytes());
                 let Ok(program) = sheaf_core::text::parse(&text) else {
                     continue;
@@ -51,5 +53,25 @@ fn every_field_survives_both_trips() {
             }
         }
         assert!(accepted > 0, "no {kind:?} was valid");
+    }
+}
+
+#[test]
+fn every_string_survives_both_trips() {
+    let samples = [
+        include_str!("../../core/tests/text/valid/globals.ll"),
+        include_str!("../../core/tests/text/valid/instructions.ll"),
+        include_str!("../../core/tests/text/valid/debug-info.ll"),
+    ];
+    for sample in samples {
+        let pieces = Vec::from_iter(sample.split('"'));
+        assert!(pieces.len() > 2);
+        for index in (1..pieces.len()).step_by(2) {
+            for string in ["", r"a\00", r"\FF\0A\22", "0", "llvm.x"] {
+                let mut changed = pieces.clone();
+                changed[index] = string;
+                targets::text::check(changed.join("\"").as_bytes());
+            }
+        }
     }
 }
