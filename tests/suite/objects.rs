@@ -111,6 +111,28 @@ fn only_what_is_used_or_defined_has_a_symbol() {
     assert_eq!(names("used"), ["kept"]);
 }
 
+/// Another thread may write between two reads, and the two selects would then disagree.
+#[test]
+fn an_atomic_load_is_read_once() {
+    let text = "@flag = external dso_local global i32
+        define i32 @f(i32 %a, i32 %b) {
+          %flag = load atomic i32, ptr @flag unordered, align 4
+          %is.set = icmp eq i32 %flag, 5
+          %first = select i1 %is.set, i32 %a, i32 %b
+          %scaled = mul i32 %first, %b
+          %second = select i1 %is.set, i32 %scaled, i32 7
+          ret i32 %second
+        }";
+    let bench = Bench::new(&[("a.ll", text)]);
+    bench.run("sheaf llc -filetype=obj a.ll");
+    let bytes = bench.read("a.o");
+    let file = object::File::parse(&*bytes).unwrap();
+    assert_eq!(
+        file.section_by_name(".text").unwrap().relocations().count(),
+        1
+    );
+}
+
 #[test]
 fn a_library_may_bind_to_its_own_exports() {
     let module = "

@@ -8,8 +8,9 @@ mod print;
 mod source;
 pub(crate) mod text;
 
-use std::io;
-use std::process::{Command, Stdio};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::process::Command;
 
 use sheaf_core::{Error, Origin, Result};
 
@@ -40,22 +41,21 @@ pub(crate) fn assemble(
     Assembled::new(layout, functions, source, object).map(Some)
 }
 
-/// The object for `text`, or what the assembler has against it.
+/// The object for `text`, or what the assembler has against it. Its files have no names, so that no
+/// interrupt can leave one behind.
 fn run_assembler(text: &[u8]) -> io::Result<Result<Vec<u8>, String>> {
-    let folder = tempfile::tempdir()?;
-    let (input, output) = (
-        folder.path().join(source::FILE),
-        folder.path().join("out.o"),
-    );
-    std::fs::write(&input, text)?;
+    let (input, mut output) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    input.write_all_at(text, 0)?;
     let run = Command::new("as")
-        .args(["--64", "--keep-locals", "-o"])
-        .args([&output, &input])
+        .args(["--64", "--keep-locals", "-o", "/proc/self/fd/1"])
         .env("LC_ALL", "C")
-        .stdin(Stdio::null())
+        .stdin(input)
+        .stdout(output.try_clone()?)
         .output()?;
+    let mut object = Vec::new();
+    output.read_to_end(&mut object)?;
     Ok(match run.status.success() {
-        true => Ok(std::fs::read(output)?),
+        true => Ok(object),
         false => Err(String::from_utf8_lossy(&run.stderr).into()),
     })
 }

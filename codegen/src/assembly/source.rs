@@ -12,7 +12,8 @@ use super::text::{contains, is_name_byte, is_plain_name, normalize};
 use crate::code::{AssemblyStatement, FrameChange, Mention, Target};
 use crate::image::{Function, Layout, Symbol, SymbolInfo};
 
-pub(super) const FILE: &str = "sheaf-assembly.s";
+/// What the assembler calls the text in its messages.
+const FILE: &str = "{standard input}";
 /// Starts the names of the labels in [`Source::marks`], which end in their index.
 pub(super) const MARK: &str = ".Lsheaf.";
 /// Starts the names that stand for [`Source::mentions`], which end in their index.
