@@ -71,6 +71,10 @@ impl Step {
         !matches!(self, Self::Pass(Pass::Module(pass)) if !(pass.applies)(module))
     }
 
+    fn is_per_function(&self) -> bool {
+        !matches!(self, Self::Publish) && !self.needs_all_functions()
+    }
+
     fn needs_all_functions(&self) -> bool {
         matches!(self, Self::Pass(Pass::Module(_)))
     }

@@ -26,12 +26,12 @@ pub(super) fn run_each<T: Send>(
     options: &Options,
     finish: impl for<'m> Fn(&mut Worker, Group<'m, Box<Body>>) -> Group<'m, T> + Sync,
 ) -> Vec<Result<Vec<T>, Faults>> {
-    let mut steps = steps.to_vec();
-    steps.retain(|step| !matches!(step, Step::Publish) && !step.needs_all_functions());
-    let polls = Vec::from_iter(units.iter().map(|unit| match steps.is_empty() {
-        true => Polls::default(),
-        false => unit.summarize_polls(options),
-    }));
+    let polls = Vec::from_iter(units.iter().map(
+        |unit| match steps.iter().any(Step::is_per_function) {
+            true => unit.summarize_polls(options),
+            false => Polls::default(),
+        },
+    ));
     let (mut items, mut counts) = (Vec::new(), Vec::new());
     for (index, unit) in units.iter_mut().enumerate() {
         let (Program { module, bodies }, start) = (&mut *unit.program, items.len());
@@ -70,7 +70,7 @@ pub(super) fn run_each<T: Send>(
             true => worker.verify(it.module, body),
             false => Ok(()),
         });
-        worker.run_steps(&steps, &mut group);
+        worker.run_steps(steps, &mut group);
         finish(worker, group).into_results()
     };
     let mut results = largest_first(items, size, || Worker::new(options), work).into_iter();

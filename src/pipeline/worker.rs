@@ -127,7 +127,7 @@ impl<'a> Worker<'a> {
     /// Runs steps that need no other function than those that each member sees.
     pub fn run_steps(&mut self, steps: &[Step], group: &mut Group<Box<Body>>) {
         let mut changes = SmallVec::<[Changes; 8]>::from_elem(Changes::default(), group.len());
-        for step in steps {
+        for step in steps.iter().filter(|it| it.is_per_function()) {
             group.edit(
                 |index, subject, body| match changes[index].call_for(step, body) {
                     true => self.run_step(step, subject, body),

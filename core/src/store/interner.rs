@@ -5,7 +5,7 @@
 use std::borrow::{Borrow, Cow};
 use std::hash::{BuildHasher, Hash};
 use std::ops::Index;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use dashmap::{DashMap, Entry};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -50,21 +50,25 @@ fn hash<Q: Hash + ?Sized>(value: &Q) -> u64 {
     FxBuildHasher.hash_one(value)
 }
 
-/// So many values are searched one by one, which spares a small module the making of a map.
+/// So many values are held in place, which spares a small module the making of a table.
 const FEW: usize = 4;
 
 /// An append-only table of distinct values. Reading by handle takes no lock.
 ///
-/// The maps are keyed by hash, so a value is hashed once and stored once. If another value has taken
-/// its hash, it takes the next free number.
+/// Handles count through `settled`, then `few`, which fills first, then `many`.
 pub struct Interner<K: 'static, V: Clone + 'static> {
     preset_handles: &'static FxHashMap<u64, K>,
     /// The values of the preset, and any that [`Interner::settle`] has added.
     settled: Cow<'static, [V]>,
-    /// Made once there are more than [`FEW`] values. Until then `adding` orders the threads that add.
-    handles: OnceLock<DashMap<u64, K, FxBuildHasher>>,
-    adding: Mutex<()>,
-    /// Their handles continue those of `settled`.
+    /// Each with its hash.
+    few: [OnceLock<(u64, V)>; FEW],
+    many: OnceLock<Box<Many<K, V>>>,
+}
+
+struct Many<K, V> {
+    /// Keyed by hash, so that a value is hashed once and stored once. If another value has taken its
+    /// hash, it takes the next free number.
+    handles: DashMap<u64, K, FxBuildHasher>,
     values: boxcar::Vec<V>,
 }
 
@@ -73,16 +77,31 @@ impl<K: Handle, V: Hash + Eq + Clone> Interner<K, V> {
         Self {
             preset_handles: &preset.handles,
             settled: Cow::Borrowed(&preset.values),
-            handles: OnceLock::new(),
-            adding: Mutex::new(()),
-            values: boxcar::Vec::new(),
+            few: Default::default(),
+            many: OnceLock::new(),
         }
     }
 
     pub fn reserve(&mut self, count: usize) {
-        let mut handles = self.handles.take().unwrap_or_else(|| self.first_map());
-        reserve_shared(&mut handles, count);
-        self.handles = handles.into();
+        self.many();
+        reserve_shared(
+            &mut self.many.get_mut().expect("it was just made").handles,
+            count,
+        );
+    }
+
+    /// Moves the values so far to where they are quickest to read, if there are enough to matter.
+    pub fn settle(&mut self) {
+        let Some(many) = self.many.get_mut().filter(|it| !it.values.is_empty()) else {
+            return;
+        };
+        let settled = self.settled.to_mut();
+        for (hash, value) in self.few.iter_mut().filter_map(OnceLock::take) {
+            let handle = K::new(settled.len());
+            numbers_from(hash).find(|&it| *many.handles.entry(it).or_insert(handle) == handle);
+            settled.push(value);
+        }
+        settled.extend(std::mem::take(&mut many.values));
     }
 
     pub fn intern(&self, value: V) -> K {
@@ -122,47 +141,53 @@ impl<K: Handle, V: Hash + Eq + Clone> Interner<K, V> {
         V: Borrow<Q>,
     {
         let is_it = |&handle: &K| self[handle].borrow() == value;
-        let preset = self.preset_handles.get(&hash).copied().filter(is_it);
-        preset.or_else(|| match self.handles.get() {
-            Some(handles) => numbers_from(hash)
+        let in_few = || {
+            let filled = self
+                .few
+                .iter()
+                .map_while(OnceLock::get)
+                .zip(self.settled.len()..);
+            filled
+                .filter(|(it, _)| it.0 == hash)
+                .map(|(_, index)| K::new(index))
+                .find(is_it)
+        };
+        let in_many = || {
+            let handles = &self.many.get()?.handles;
+            numbers_from(hash)
                 .map_while(|number| handles.get(&number).map(|entry| *entry))
-                .find(is_it),
-            None => self.late_handles().find(is_it),
-        })
+                .find(is_it)
+        };
+        let preset = self.preset_handles.get(&hash).copied().filter(is_it);
+        preset.or_else(in_few).or_else(in_many)
     }
 
     /// For a value that was not found, though another thread may have added it since.
     fn insert(&self, hash: u64, value: V) -> K {
-        let push = |value| K::new(self.settled.len() + self.values.push(value));
-        if self.handles.get().is_none() {
-            let _turn = self.adding.lock().unwrap_or_else(PoisonError::into_inner);
-            if self.handles.get().is_none() && self.values.count() < FEW {
-                return (self.find_hashed(hash, &value)).unwrap_or_else(|| push(value));
+        for (place, index) in self.few.iter().zip(self.settled.len()..) {
+            let (held_hash, held) = place.get_or_init(|| (hash, value.clone()));
+            if *held_hash == hash && *held == value {
+                return K::new(index);
             }
-            self.handles.get_or_init(|| self.first_map());
         }
-        let handles = self.handles.get().expect("it was just made");
+        let (Many { handles, values }, first) = (self.many(), self.settled.len() + FEW);
         for number in numbers_from(hash) {
             match handles.entry(number) {
                 Entry::Occupied(entry) if self[*entry.get()] == value => return *entry.get(),
                 Entry::Occupied(_) => {}
-                Entry::Vacant(entry) => return *entry.insert(push(value)),
+                Entry::Vacant(entry) => return *entry.insert(K::new(first + values.push(value))),
             }
         }
         unreachable!("the numbers have no end")
     }
 
-    fn late_handles(&self) -> impl Iterator<Item = K> {
-        (self.values.iter()).map(|(index, _)| K::new(self.settled.len() + index))
-    }
-
-    fn first_map(&self) -> DashMap<u64, K, FxBuildHasher> {
-        let map = shared_map();
-        for handle in self.late_handles() {
-            let mut numbers = numbers_from(hash(&self[handle]));
-            numbers.find(|&number| *map.entry(number).or_insert(handle) == handle);
-        }
-        map
+    fn many(&self) -> &Many<K, V> {
+        self.many.get_or_init(|| {
+            Box::new(Many {
+                handles: shared_map(),
+                values: boxcar::Vec::new(),
+            })
+        })
     }
 }
 
@@ -181,18 +206,14 @@ impl<K: Handle, V: Clone> Index<K> for Interner<K, V> {
 }
 
 impl<K, V: Clone> Interner<K, V> {
-    /// Moves the values so far to where they are quickest to read, if there are enough to matter.
-    pub fn settle(&mut self) {
-        if self.values.count() > FEW {
-            self.settled
-                .to_mut()
-                .extend(std::mem::take(&mut self.values));
-        }
-    }
-
     #[inline(never)]
     fn late(&self, index: usize) -> &V {
-        &self.values[index - self.settled.len()]
+        let index = index - self.settled.len();
+        let value = match self.few.get(index) {
+            Some(place) => place.get().map(|it| &it.1),
+            None => self.many.get().map(|it| &it.values[index - FEW]),
+        };
+        value.expect("the handle is of this interner")
     }
 }
 
@@ -220,6 +241,7 @@ mod tests {
             assert!(first == second && second == third);
             interner.settle();
             assert!(first.iter().map(|&it| interner[it]).eq(0..40));
+            assert!((0..40).map(|it| interner.intern(it)).eq(first));
             assert_eq!(interner.intern(40).index(), 40);
         }
     }

@@ -17,7 +17,7 @@ pub(super) struct Numbering(FxHashMap<u64, Inst>);
 impl Numbering {
     pub(super) fn new(body: &Body) -> Self {
         Self(FxHashMap::with_capacity_and_hasher(
-            body.inst_bound() * 3 / 4,
+            body.inst_bound() / 2,
             FxBuildHasher,
         ))
     }
