@@ -36,9 +36,6 @@ pub enum Coding {
     Members,
 }
 
-/// A constant bound of a generic subrange is an expression of this one operation.
-pub const PUSH_SIGNED: u64 = gimli::DW_OP_consts.0 as u64;
-
 pub const LANGUAGE_IS_NAME: u64 = 1 << 63;
 
 /// Each field with its lowest bit and its width.

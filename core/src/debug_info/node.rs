@@ -1,6 +1,6 @@
 //! A debug-info node, and access to its fields by name.
 
-use super::{Absent, DebugKind, Field, subprogram_flag};
+use super::{Absent, DebugKind, Field, operation, subprogram_flag};
 use crate::ir::{Metadata, Name, Value};
 
 /// The content of one field.
@@ -119,6 +119,20 @@ impl DebugNode {
             Operand::Number(number) => Some(*number),
             _ => None,
         })
+    }
+
+    /// The number, if this is the `!DIExpression` in which a generic subrange holds one.
+    pub fn as_number(&self) -> Option<i64> {
+        match (self.kind, &*self.operands) {
+            (
+                DebugKind::Expression,
+                &[
+                    Operand::Number(operation::PUSH_SIGNED),
+                    Operand::Number(number),
+                ],
+            ) => Some(number as i64),
+            _ => None,
+        }
     }
 
     /// The metadata that any field names.

@@ -31,8 +31,9 @@ pub mod subprogram_flag {
     pub const OPTIMIZED: u64 = 1 << 4;
 }
 
-/// Operations of `!DIExpression` that DWARF does not have.
+/// Operations of `!DIExpression`. DWARF has only the first.
 pub mod operation {
+    pub const PUSH_SIGNED: u64 = gimli::DW_OP_consts.0 as u64;
     pub const FRAGMENT: u64 = 0x1000;
     pub const CONVERT: u64 = 0x1001;
     pub const ENTRY_VALUE: u64 = 0x1003;

@@ -5,7 +5,7 @@ use super::{constants, types, unknown};
 use crate::Result;
 use crate::bitcode::corrupt;
 use crate::bitcode::debug_layout::{
-    Coding, LANGUAGE_IS_NAME, Layout, POINTER_AUTHENTICATION, PUSH_SIGNED, Place,
+    Coding, LANGUAGE_IS_NAME, Layout, POINTER_AUTHENTICATION, Place,
 };
 use crate::bitcode::stream::Fields;
 use crate::debug_info::{Absent, DebugKind, DebugNode, Field, Format, Operand};
@@ -195,12 +195,11 @@ impl Reader<'_, '_> {
     /// The number that a field names as metadata: an `i64`, or in a generic subrange an expression.
     fn wrapped_number(&self, field: u64) -> Option<i64> {
         if self.kind == DebugKind::GenericSubrange {
-            let expression = self.module.metadata.as_debug(self.earlier(field)?)?;
-            let numbers: Vec<u64> = expression.numbers().take(3).collect();
-            return match (expression.kind, &numbers[..]) {
-                (DebugKind::Expression, &[PUSH_SIGNED, number]) => Some(number as i64),
-                _ => None,
-            };
+            return self
+                .module
+                .metadata
+                .as_debug(self.earlier(field)?)?
+                .as_number();
         }
         let value = self.module.metadata.as_constant(self.earlier(field)?)?;
         (self.module.as_int(value)).filter(|_| self.module.constant_type(value) == Type::I64)

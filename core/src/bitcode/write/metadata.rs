@@ -5,11 +5,11 @@ use super::constants::push_words;
 use super::numbering::{Ids, Key, Numbering, Table};
 use crate::bitcode::codes::metadata as code;
 use crate::bitcode::debug_layout::{
-    Coding, LANGUAGE_IS_NAME, Layout, POINTER_AUTHENTICATION, PUSH_SIGNED, Place,
+    Coding, LANGUAGE_IS_NAME, Layout, POINTER_AUTHENTICATION, Place,
 };
 use crate::bitcode::stream::Encoding::{Blob, Literal, Vbr};
 use crate::bitcode::stream::Writer;
-use crate::debug_info::{DebugKind, DebugNode, Field, Format, Operand};
+use crate::debug_info::{DebugKind, DebugNode, Field, Format, Operand, operation};
 use crate::ir::{Attachment, Metadata, Name, Node, Type, Value};
 
 impl Context<'_> {
@@ -86,7 +86,7 @@ impl Context<'_> {
             }
             Key::Bound(number) => {
                 let layout = Layout::of(DebugKind::Expression);
-                fields.extend([layout.version, PUSH_SIGNED, number as u64]);
+                fields.extend([layout.version, operation::PUSH_SIGNED, number as u64]);
                 layout.code
             }
             Key::Node(handle) => match &self.module.metadata[handle] {

@@ -113,6 +113,16 @@ impl Printer<'_> {
             (Operand::Node(tuple), _) if spec.field == Field::Operands => {
                 self.members(self.module.metadata.members(tuple))
             }
+            (Operand::Node(handle), Format::Bound)
+                if node.kind == DebugKind::GenericSubrange
+                    && let Some(number) = self
+                        .module
+                        .metadata
+                        .as_debug(handle)
+                        .and_then(DebugNode::as_number) =>
+            {
+                self.show(number)
+            }
             (Operand::Node(handle), _) => self.metadata(handle),
             (Operand::Wide(value), _) => self.integer(value, !node.is_true(Field::IsUnsigned)),
             (Operand::Number(number), Format::Bool) => self.show(number != 0),

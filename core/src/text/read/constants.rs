@@ -368,7 +368,11 @@ impl<'a> Parser<'a, '_> {
             };
             flags |= flag;
         }
-        flags
+        // `inbounds` implies `nusw`.
+        match flags.contains(Flags::INBOUNDS) {
+            true => flags - Flags::NUSW,
+            false => flags,
+        }
     }
 
     #[inline(never)]
