@@ -34,14 +34,24 @@ impl Legalizer<'_> {
         size.is_power_of_two() && size <= 16 && access.align.is_none_or(|it| it.bytes() >= size)
     }
 
+    fn is_full_pointer(&self, ty: Type) -> bool {
+        self.module.types.is_pointer(ty) && !self.is_short_pointer(ty)
+    }
+
+    /// The integers that are as wide as the pointers of `ty`.
+    fn addresses_like(&self, ty: Type) -> Type {
+        let types = &self.module.types;
+        self.integers_like(ty, 8 * types.size(types.scalar_of(ty)) as u32)
+    }
+
     /// The integer or pointer that an atomic instruction takes for `value`.
     fn atomic_form(&mut self, value: Value) -> Value {
         let (types, ty) = (&self.module.types, self.type_of(value));
-        if types.is_pointer(ty) {
+        if self.is_full_pointer(ty) {
             return value;
         }
         let bits = match types.is_pointer(types.scalar_of(ty)) {
-            true => self.cast(Opcode::PtrToInt, value, self.integers_like(ty, 64)),
+            true => self.cast(Opcode::PtrToInt, value, self.addresses_like(ty)),
             false => value,
         };
         let bits = self.bitcast(
@@ -53,7 +63,7 @@ impl Legalizer<'_> {
 
     fn atomic_type(&self, ty: Type) -> Type {
         let types = &self.module.types;
-        if types.is_pointer(ty) {
+        if self.is_full_pointer(ty) {
             ty
         } else {
             types.int(8 * types.store_size(ty) as u32)
@@ -63,7 +73,7 @@ impl Legalizer<'_> {
     /// Undoes `atomic_form`.
     fn source_form(&mut self, value: Value, ty: Type) -> Value {
         let types = &self.module.types;
-        if types.is_pointer(ty) {
+        if self.is_full_pointer(ty) {
             return value;
         }
         let bits = self.cast(
@@ -74,7 +84,7 @@ impl Legalizer<'_> {
         if !types.is_pointer(types.scalar_of(ty)) {
             return self.bitcast(bits, ty);
         }
-        let addresses = self.bitcast(bits, self.integers_like(ty, 64));
+        let addresses = self.bitcast(bits, self.addresses_like(ty));
         self.cast(Opcode::IntToPtr, addresses, ty)
     }
 

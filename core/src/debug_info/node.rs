@@ -1,7 +1,7 @@
 //! A debug-info node, and access to its fields by name.
 
 use super::{Absent, DebugKind, Field, operation, subprogram_flag};
-use crate::ir::{Metadata, Name, Value};
+use crate::ir::{Metadata, Module, Name, Node, Type, Value};
 
 /// The content of one field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +24,29 @@ pub struct DebugNode {
     pub distinct: bool,
     /// One for each of [`DebugKind::fields`], or any number for an expression or argument list.
     pub operands: Box<[Operand]>,
+}
+
+impl DebugKind {
+    /// The size or bound that `node` stands for: it is an `i64`, or in a generic subrange an expression.
+    pub(crate) fn unwrap_number(self, module: &Module, node: Metadata) -> Option<i64> {
+        match (self, module.metadata.get(node)?) {
+            (Self::GenericSubrange, Node::Debug(node)) => match (node.kind, &*node.operands) {
+                (
+                    Self::Expression,
+                    &[
+                        Operand::Number(operation::PUSH_SIGNED),
+                        Operand::Number(number),
+                    ],
+                ) => Some(number as i64),
+                _ => None,
+            },
+            (Self::GenericSubrange, _) => None,
+            (_, &Node::Constant(value)) => module
+                .as_int(value)
+                .filter(|_| module.constant_type(value) == Type::I64),
+            _ => None,
+        }
+    }
 }
 
 impl DebugNode {
@@ -119,20 +142,6 @@ impl DebugNode {
             Operand::Number(number) => Some(*number),
             _ => None,
         })
-    }
-
-    /// The number, if this is the `!DIExpression` in which a generic subrange holds one.
-    pub fn as_number(&self) -> Option<i64> {
-        match (self.kind, &*self.operands) {
-            (
-                DebugKind::Expression,
-                &[
-                    Operand::Number(operation::PUSH_SIGNED),
-                    Operand::Number(number),
-                ],
-            ) => Some(number as i64),
-            _ => None,
-        }
     }
 
     /// The metadata that any field names.

@@ -4,8 +4,8 @@ use super::instructions::is_made_of_floats;
 use super::rules::{Rule, is_valid_cast, require};
 use crate::ir::AttributeKind::{self, *};
 use crate::ir::{
-    Attribute, AttributeListData, AttributeSet, FunctionType, MemoryEffects, Module, Name, Opcode,
-    Type,
+    Attribute, AttributeList, AttributeListData, AttributeSet, FunctionType, MemoryEffects, Module,
+    Name, Opcode, Type,
 };
 use crate::limits;
 use crate::text::type_name;
@@ -66,6 +66,24 @@ mod sets {
     pub const PLAIN_ON_POINTER: u128 = kinds(&[NoAlias, NonNull, NoUndef, Dereferenceable]);
 }
 use sets::*;
+
+/// Whether `set`, which is for the result or a parameter in `list`, could also have `kind`.
+pub fn admits(
+    module: &Module,
+    list: AttributeList,
+    set: AttributeSet,
+    kind: AttributeKind,
+) -> bool {
+    let (attributes, added) = (&module.attributes, kinds(&[kind]));
+    let is_taken = || {
+        attributes[list]
+            .parameters
+            .iter()
+            .any(|&it| attributes.has(it, kind))
+    };
+    check_exclusive(attributes.kinds(set) | added, EXCLUSIVE).is_ok()
+        && (ONCE & added == 0 || !is_taken())
+}
 
 /// Checks the attributes of a function or a call, whose parameters or arguments have `types`.
 /// Gives the kinds that any of those has.

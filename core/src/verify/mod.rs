@@ -21,6 +21,7 @@ use std::fmt::Display;
 
 use rustc_hash::FxHashSet;
 
+pub use self::attributes::admits;
 use self::constants::Constants;
 use self::flow::Flow;
 pub(crate) use self::properties::check_data_layout;

@@ -9,7 +9,7 @@ use crate::bitcode::codes::{self, attribute_shape as shape};
 use crate::bitcode::stream::{BlockRef, Fields};
 use crate::bitcode::{corrupt, unsupported};
 use crate::ir::{
-    Attribute, AttributeKind, AttributeList, AttributeSet, AttributeShape, Module, Name,
+    Attribute, AttributeKind, AttributeList, AttributeSet, AttributeShape, Module, Name, Type,
 };
 use crate::upgrade::{self, memory};
 use crate::{Result, limits};
@@ -107,7 +107,10 @@ fn attribute(module: &Module, types: &TypeTable, fields: &mut Fields<'_>) -> Res
     Ok(match (written, kind.shape()) {
         (shape::FLAG, AttributeShape::Flag) => Attribute::Flag(kind),
         (shape::INT, AttributeShape::Int) => Attribute::Int(kind, int(kind, fields.take()?)?),
-        (shape::TYPE, AttributeShape::Type) => Attribute::Type(kind, types.get(fields.take()?)?),
+        (shape::TYPE, AttributeShape::Type) => match types.get(fields.take()?)? {
+            Type::VOID => return Err(corrupt(&format!("`{}` cannot hold `void`", kind.keyword()))),
+            ty => Attribute::Type(kind, ty),
+        },
         (shape::RANGE, AttributeShape::Range) => {
             let width = fields.take()?;
             let ty = types::int(module, width)?;

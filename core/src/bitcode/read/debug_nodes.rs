@@ -9,7 +9,7 @@ use crate::bitcode::debug_layout::{
 };
 use crate::bitcode::stream::Fields;
 use crate::debug_info::{Absent, DebugKind, DebugNode, Field, Format, Operand};
-use crate::ir::{Metadata, Module, Name, Node, Type, Value};
+use crate::ir::{Metadata, Module, Name, Node, Value};
 
 pub fn read(
     table: &mut MetadataTable<'_>,
@@ -192,17 +192,8 @@ impl Reader<'_, '_> {
         }
     }
 
-    /// The number that a field names as metadata: an `i64`, or in a generic subrange an expression.
     fn wrapped_number(&self, field: u64) -> Option<i64> {
-        if self.kind == DebugKind::GenericSubrange {
-            return self
-                .module
-                .metadata
-                .as_debug(self.earlier(field)?)?
-                .as_number();
-        }
-        let value = self.module.metadata.as_constant(self.earlier(field)?)?;
-        (self.module.as_int(value)).filter(|_| self.module.constant_type(value) == Type::I64)
+        self.kind.unwrap_number(self.module, self.earlier(field)?)
     }
 
     fn wide(&mut self, width: u64, words: u64) -> Result<Operand> {

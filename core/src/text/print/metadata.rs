@@ -113,15 +113,10 @@ impl Printer<'_> {
             (Operand::Node(tuple), _) if spec.field == Field::Operands => {
                 self.members(self.module.metadata.members(tuple))
             }
-            (Operand::Node(handle), Format::Bound)
-                if node.kind == DebugKind::GenericSubrange
-                    && let Some(number) = self
-                        .module
-                        .metadata
-                        .as_debug(handle)
-                        .and_then(DebugNode::as_number) =>
+            (Operand::Node(handle), Format::Size | Format::Bound)
+                if let Some(number) = node.kind.unwrap_number(self.module, handle) =>
             {
-                self.show(number)
+                self.field(node, spec, Operand::Number(number as u64))
             }
             (Operand::Node(handle), _) => self.metadata(handle),
             (Operand::Wide(value), _) => self.integer(value, !node.is_true(Field::IsUnsigned)),

@@ -7,7 +7,6 @@ use super::cursor::error_at;
 use crate::debug_info::{
     Absent, DebugKind, DebugNode, Field, Format, Operand, Vocabulary, subprogram_flag,
 };
-use crate::ir::{Node, Type};
 use crate::{Result, limits};
 
 impl Parser<'_, '_> {
@@ -113,19 +112,9 @@ impl Parser<'_, '_> {
             Format::Size if is_number => self.cursor.number()?,
             Format::Bound if is_number => self.cursor.signed()? as u64,
             Format::Metadata | Format::Size | Format::Bound => {
-                let Some(node) = self.optional_metadata()? else {
-                    return Ok(Operand::Absent);
-                };
-                // Bitcode cannot tell a size from the `i64` that wraps it.
-                match (format, self.module.metadata.get(node)) {
-                    (Format::Size, Some(&Node::Constant(size)))
-                        if self.module.constant_type(size) == Type::I64
-                            && let Some(size) = self.module.as_unsigned(size) =>
-                    {
-                        size
-                    }
-                    _ => return Ok(Operand::Node(node)),
-                }
+                return Ok(self
+                    .optional_metadata()?
+                    .map_or(Operand::Absent, Operand::Node));
             }
             Format::String => {
                 return Ok(Operand::String(

@@ -237,7 +237,12 @@ impl<'a> Writer<'a> {
             return site;
         }
         let attributes = &self.module.attributes;
-        let is_missing = |kind| PASSING.contains(&kind) && !attributes.has(site, kind);
+        // Where the two contradict each other, the site decides.
+        let is_missing = |kind| {
+            PASSING.contains(&kind)
+                && !attributes.has(site, kind)
+                && sheaf_core::verify::admits(self.module, body.call(call).attributes, site, kind)
+        };
         let added = attributes[declared].iter();
         let added = added.filter(|it| it.kind().is_some_and(is_missing));
         added.fold(site, |set, it| attributes.with(set, it.clone()))
