@@ -252,9 +252,18 @@ impl Combiner<'_> {
         let extended = self
             .parts(value, Opcode::ZExt)
             .or(self.parts(value, Opcode::SExt));
-        // Cases that the source cannot reach are gone by now, so truncating them loses nothing.
+        let is_signed = self.body.defined_by(value, Opcode::SExt).is_some();
+        // Where ranges are not inferred, cases that the source cannot reach are still there.
+        let fits = |source, case| match (is_signed, self.signed(case)) {
+            (true, Some(case)) => self.signed(self.like(source, case)) == Some(case),
+            _ => self
+                .unsigned(case)
+                .is_some_and(|it| it <= self.full_mask(source)),
+        };
         let (source, added) = match extended {
-            Some([source]) => (source, 0),
+            Some([source]) => {
+                (self.body.cases(inst).all(|case| fits(source, case.0))).then_some((source, 0))?
+            }
             None => self
                 .with_constant(value, Opcode::Add)
                 .filter(|_| self.has_one_use(value))?,
