@@ -4,7 +4,7 @@
 use sheaf_core::Origin;
 use sheaf_core::ir::{self, Block, Inst, Opcode};
 use sheaf_passes::edit::{SsaBuilder, reachable_cfg};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::function::{Checked, Draft, State};
 use super::{FunctionBuilder, Owner, Value};
@@ -21,9 +21,9 @@ pub struct Variable {
 pub(super) struct History {
     ty: ir::Type,
     /// In order, so the first is where it was made.
-    assignments: SmallVec<[(Block, ir::Value); 4]>,
+    assignments: SmallVec<(Block, ir::Value), 4>,
     /// The placeholders for its value at the start of blocks.
-    reads: SmallVec<[(Block, Inst); 4]>,
+    reads: SmallVec<(Block, Inst), 4>,
     /// Its value in the block that last touched it. No block is entered twice.
     latest: (Block, ir::Value),
 }
@@ -37,7 +37,7 @@ impl FunctionBuilder<'_> {
             let latest = (state.current, state.value(initial)?);
             let history = History {
                 ty: state.type_of(latest.1),
-                assignments: smallvec![latest],
+                assignments: SmallVec::inline([latest]),
                 reads: SmallVec::new(),
                 latest,
             };

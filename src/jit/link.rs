@@ -62,7 +62,7 @@ enum Part {
 
 impl Part {
     fn of(section: &SectionHeader64<LE>) -> Option<Self> {
-        let has = |flag: u32| section.sh_flags(LE) & u64::from(flag) != 0;
+        let has = |flag| section.sh_flags(LE).contains(flag);
         has(elf::SHF_ALLOC).then(|| match (has(elf::SHF_TLS), has(elf::SHF_WRITE)) {
             (true, _) => Self::ThreadLocal,
             (false, true) => Self::Writable,
@@ -341,9 +341,9 @@ impl Image {
     /// Writes each section's load address into its header, which is how a debugger learns it.
     pub fn record_addresses(&self, object: &mut [u8]) -> Result<()> {
         let start = Header::parse(&*object)?.e_shoff(LE) as usize;
-        let headers = object[start..].chunks_exact_mut(size_of::<SectionHeader64<LE>>());
+        let (headers, _) = object[start..].as_chunks_mut::<{ size_of::<SectionHeader64<LE>>() }>();
         let field = std::mem::offset_of!(SectionHeader64<LE>, sh_addr);
-        for (header, address) in headers.zip(&self.addresses) {
+        for (header, address) in headers.iter_mut().zip(&self.addresses) {
             header[field..][..8].copy_from_slice(&address.to_le_bytes());
         }
         Ok(())

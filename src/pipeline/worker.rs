@@ -9,7 +9,6 @@ use sheaf_core::ir::{Body, Global, Module};
 use sheaf_core::verify;
 use sheaf_core::{Error, ErrorKind, Origin};
 use sheaf_passes::{Context, Pass};
-use smallvec::SmallVec;
 
 use super::{Condition, Group, Step, Subject};
 use crate::Options;
@@ -126,7 +125,7 @@ impl<'a> Worker<'a> {
 
     /// Runs steps that need no other function than those that each member sees.
     pub fn run_steps(&mut self, steps: &[Step], group: &mut Group<Box<Body>>) {
-        let mut changes = SmallVec::<[Changes; 8]>::from_elem(Changes::default(), group.len());
+        let mut changes = smallvec::from_elem::<Changes, 8>(Changes::default(), group.len());
         for step in steps.iter().filter(|it| it.is_per_function()) {
             group.edit(
                 |index, subject, body| match changes[index].call_for(step, body) {

@@ -233,18 +233,17 @@ fn debug_outline(program: &Path) -> (String, Vec<u64>) {
     });
     let dwarf = dwarf.unwrap();
     let unit = dwarf.unit(dwarf.units().next().unwrap().unwrap()).unwrap();
-    let (mut outline, mut depth, mut entries) = (String::new(), 0, unit.entries());
-    while let Some((step, entry)) = entries.next_dfs().unwrap() {
-        depth += step;
-        outline += &" ".repeat(depth as usize);
+    let (mut outline, mut entries) = (String::new(), unit.entries());
+    while let Some(entry) = entries.next_dfs().unwrap() {
+        outline += &" ".repeat(entry.depth() as usize);
         outline += &entry.tag().to_string()["DW_TAG_".len()..];
-        if let Some(name) = entry.attr_value(gimli::DW_AT_name).unwrap() {
+        if let Some(name) = entry.attr_value(gimli::DW_AT_name) {
             outline += &format!(
                 " {}",
                 dwarf.attr_string(&unit, name).unwrap().to_string_lossy()
             );
         }
-        if entry.attr(gimli::DW_AT_location).unwrap().is_some() {
+        if entry.attr(gimli::DW_AT_location).is_some() {
             outline += " located";
         }
         outline += "\n";

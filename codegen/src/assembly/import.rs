@@ -212,7 +212,7 @@ fn add_sections(
                     let signature = layout.symbol_named(signature);
                     layout.image.groups.push(GroupInfo {
                         signature,
-                        is_comdat: flags & elf::GRP_COMDAT != 0,
+                        is_comdat: flags.contains(elf::GRP_COMDAT),
                     })
                 }
             };
@@ -229,7 +229,7 @@ fn add_sections(
         let name = object.section_name(header);
         let class = Class {
             kind: header.sh_type(LE),
-            flags: header.sh_flags(LE) & !u64::from(elf::SHF_GROUP),
+            flags: header.sh_flags(LE).without(elf::SHF_GROUP),
             entry_size: header.sh_entsize(LE),
         };
         let is_bookkeeping = matches!(

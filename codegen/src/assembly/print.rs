@@ -17,7 +17,7 @@ use super::text::is_plain_name;
 use crate::image::{Class, Content, Definition, Fixup, Image, Section, Symbol, in_parallel};
 
 /// The kinds of fixup that want nothing of their symbol but its address.
-const BY_ADDRESS: [u32; 5] = [
+const BY_ADDRESS: [elf::RelocationType; 5] = [
     elf::R_X86_64_64,
     elf::R_X86_64_PC32,
     elf::R_X86_64_PLT32,
@@ -113,7 +113,7 @@ impl Names<'_> {
             let backslash = matches!(byte, b'"' | b'\\').then_some(b'\\');
             backslash.into_iter().chain([byte])
         });
-        [b'"'].into_iter().chain(escaped).chain([b'"']).collect()
+        std::iter::once(b'"').chain(escaped).chain(*b"\"").collect()
     }
 
     /// An expression takes a name that starts with `%` for a register, even in quotes.
@@ -197,7 +197,7 @@ impl<'a> Printer<'a> {
         let visibility = [None, Some(".internal"), Some(".hidden"), Some(".protected")];
         for directive in binding
             .into_iter()
-            .chain(visibility[usize::from(info.visibility)])
+            .chain(visibility[usize::from(info.visibility.0)])
         {
             self.directive(directive, &name, format_args!(""));
         }
@@ -226,7 +226,7 @@ impl<'a> Printer<'a> {
     }
 
     fn section_header(&mut self, id: Section) {
-        const FLAGS: [(u32, char); 10] = [
+        const FLAGS: [(elf::SectionFlags, char); 10] = [
             (elf::SHF_ALLOC, 'a'),
             (elf::SHF_WRITE, 'w'),
             (elf::SHF_EXECINSTR, 'x'),
@@ -409,12 +409,12 @@ struct Cursor<'a> {
     fixups: &'a [(u64, &'a Fixup)],
 }
 
-fn relocation_name(kind: u32) -> &'static str {
+fn relocation_name(kind: elf::RelocationType) -> &'static str {
     const NAMES: &str = "NONE 64 PC32 GOT32 PLT32 COPY GLOB_DAT JUMP_SLOT RELATIVE GOTPCREL 32 32S 16 \
         PC16 8 PC8 DTPMOD64 DTPOFF64 TPOFF64 TLSGD TLSLD DTPOFF32 GOTTPOFF TPOFF32 PC64 GOTOFF64 \
         GOTPC32 GOT64 GOTPCREL64 GOTPC64 GOTPLT64 PLTOFF64 SIZE32 SIZE64 GOTPC32_TLSDESC \
         TLSDESC_CALL TLSDESC IRELATIVE RELATIVE64 PC32_BND PLT32_BND GOTPCRELX REX_GOTPCRELX \
         CODE_4_GOTPCRELX CODE_4_GOTTPOFF CODE_4_GOTPC32_TLSDESC";
     // The assembler refuses a name that it does not know, which is better than a guess.
-    NAMES.split(' ').nth(kind as usize).unwrap_or("UNKNOWN")
+    NAMES.split(' ').nth(kind.0 as usize).unwrap_or("UNKNOWN")
 }

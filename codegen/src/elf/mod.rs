@@ -36,8 +36,8 @@ struct Plan<'a> {
 #[derive(Default)]
 struct Header {
     name: u32,
-    kind: u32,
-    flags: u64,
+    kind: elf::SectionType,
+    flags: elf::SectionFlags,
     link: u32,
     info: u32,
     alignment: u64,
@@ -57,7 +57,7 @@ pub(crate) fn write(image: &Image) -> Vec<u8> {
     let symbol_table = next;
     let symbols = SymbolTable::new(image, &numbers);
 
-    let mut groups = vec![elf::GRP_COMDAT.to_le_bytes().to_vec(); image.groups.len()];
+    let mut groups = vec![elf::GRP_COMDAT.0.to_le_bytes().to_vec(); image.groups.len()];
     for (id, section) in image.sections.iter() {
         if let Some(group) = section.group {
             let members = numbers[id]..=numbers[id] + u32::from(section.has_fixups());
@@ -151,7 +151,7 @@ impl<'a> Plan<'a> {
         symbol_table: u32,
     ) {
         let section = &image.sections[id];
-        let group_flag = section.group.map_or(0, |_| elf::SHF_GROUP);
+        let group_flag = section.group.map_or_default(|_| elf::SHF_GROUP);
         let relocations_name = self.section_names.len() as u32;
         if section.has_fixups() {
             self.section_names.extend(b".rela");
@@ -159,7 +159,7 @@ impl<'a> Plan<'a> {
         let header = Header {
             name: self.name(&section.name),
             kind: section.class.kind,
-            flags: section.class.flags | u64::from(group_flag),
+            flags: section.class.flags | group_flag,
             link: section.linked.map_or(0, |linked| numbers[linked]),
             info: 0,
             alignment: section.alignment,
@@ -187,7 +187,7 @@ impl<'a> Plan<'a> {
             let header = Header {
                 name: relocations_name,
                 kind: elf::SHT_RELA,
-                flags: (elf::SHF_INFO_LINK | group_flag).into(),
+                flags: elf::SHF_INFO_LINK | group_flag,
                 link: symbol_table,
                 info: numbers[id],
                 alignment: 8,
@@ -263,20 +263,17 @@ impl<'a> Plan<'a> {
     /// Numbers that the file header has no room for go in the first section header.
     fn file_header(&mut self, headers_offset: usize, needs_gnu_abi: bool) -> FileHeader64<LE> {
         let count = self.headers.len() as u32;
-        let is_narrow = |number| number < u32::from(elf::SHN_LORESERVE);
-        let (mut section_count, mut names) = (count as u16, (count - 1) as u16);
-        if !is_narrow(count) {
+        let (mut section_count, names) = (count as u16, elf::SymbolSection::new(count - 1));
+        if count >= elf::SHN_LORESERVE.into() {
             section_count = 0;
             self.headers[0].sh_size = U64::new(LE, count.into());
         }
-        if !is_narrow(count - 1) {
-            names = elf::SHN_XINDEX;
+        if names == elf::SHN_XINDEX {
             self.headers[0].sh_link = U32::new(LE, count - 1);
         }
         // The GNU linker reads the flag as something else in an object of no particular system.
-        let retains =
-            |it: &SectionHeader64<LE>| it.sh_flags.get(LE) & u64::from(elf::SHF_GNU_RETAIN);
-        let is_gnu = needs_gnu_abi || self.headers.iter().any(|it| retains(it) != 0);
+        let retains = |it: &SectionHeader64<LE>| it.sh_flags.get(LE).contains(elf::SHF_GNU_RETAIN);
+        let is_gnu = needs_gnu_abi || self.headers.iter().any(retains);
         FileHeader64 {
             e_ident: elf::Ident {
                 magic: elf::ELFMAG,
@@ -293,11 +290,11 @@ impl<'a> Plan<'a> {
             },
             e_type: U16::new(LE, elf::ET_REL),
             e_machine: U16::new(LE, elf::EM_X86_64),
-            e_version: U32::new(LE, elf::EV_CURRENT.into()),
+            e_version: U32::new(LE, elf::EV_CURRENT.0.into()),
             e_entry: U64::new(LE, 0),
             e_phoff: U64::new(LE, 0),
             e_shoff: U64::new(LE, headers_offset as u64),
-            e_flags: U32::new(LE, 0),
+            e_flags: U32::default(),
             e_ehsize: U16::new(LE, size_of::<FileHeader64<LE>>() as u16),
             e_phentsize: U16::new(LE, 0),
             e_phnum: U16::new(LE, 0),

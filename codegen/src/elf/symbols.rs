@@ -52,14 +52,15 @@ impl SymbolTable {
             Definition::Undefined => (elf::SHN_UNDEF, 0),
             Definition::Absolute(value) => (elf::SHN_ABS, value),
             Definition::Common { alignment } => (elf::SHN_COMMON, alignment),
-            Definition::At(section, offset) => match section_numbers[section] {
-                number if number < elf::SHN_LORESERVE.into() => (number as u16, offset),
-                number => {
+            Definition::At(section, offset) => {
+                let number = section_numbers[section];
+                let narrow = elf::SymbolSection::new(number);
+                if narrow == elf::SHN_XINDEX {
                     self.wide_sections.resize(self.entries.len(), [0; 4]);
                     self.wide_sections.push(number.to_le_bytes());
-                    (elf::SHN_XINDEX, offset)
                 }
-            },
+                (narrow, offset)
+            }
         };
         let mut name = 0;
         if !symbol.name.is_empty() {
@@ -71,8 +72,8 @@ impl SymbolTable {
             symbol.kind == elf::STT_GNU_IFUNC || symbol.binding == elf::STB_GNU_UNIQUE;
         self.entries.push(Sym64 {
             st_name: U32::new(LE, name),
-            st_info: symbol.binding << 4 | symbol.kind,
-            st_other: symbol.visibility,
+            st_info: symbol.binding | symbol.kind,
+            st_other: symbol.visibility.into(),
             st_shndx: U16::new(LE, section),
             st_value: U64::new(LE, value),
             st_size: U64::new(LE, symbol.size),

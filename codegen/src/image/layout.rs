@@ -16,7 +16,7 @@ use crate::{Options, RelocationModel, assembly, dwarf};
 pub(super) const MAX_OBJECT_BYTES: u64 = 1 << 32;
 
 /// A section's name, group and type.
-type SectionKey<'m> = (Cow<'m, [u8]>, Option<Group>, u32);
+type SectionKey<'m> = (Cow<'m, [u8]>, Option<Group>, elf::SectionType);
 
 /// An image that is being built.
 pub(crate) struct Layout<'m> {

@@ -91,7 +91,7 @@ pub(crate) struct Fixup {
     /// From the start of its piece.
     pub offset: u32,
     /// One of ELF's `R_X86_64_*`.
-    pub kind: u32,
+    pub kind: elf::RelocationType,
     pub symbol: Symbol,
     pub addend: i64,
 }
@@ -101,9 +101,9 @@ pub(crate) struct SymbolInfo<'m> {
     pub name: Cow<'m, [u8]>,
     pub definition: Definition,
     pub size: u64,
-    pub binding: u8,
-    pub kind: u8,
-    pub visibility: u8,
+    pub binding: elf::SymbolBind,
+    pub kind: elf::SymbolType,
+    pub visibility: elf::SymbolVisibility,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -194,7 +194,7 @@ impl Fixup {
     pub fn new(offset: u32, kind: RelocationKind, (symbol, addend): (Symbol, i64)) -> Self {
         Self {
             offset,
-            kind: kind as u32,
+            kind: elf::RelocationType(kind as u32),
             symbol,
             addend,
         }

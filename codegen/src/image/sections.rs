@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use object::elf::{self, SHF_ALLOC, SHF_EXECINSTR, SHF_MERGE, SHF_STRINGS, SHF_TLS, SHF_WRITE};
+use object::elf::{
+    self, SHF_ALLOC, SHF_EXECINSTR, SHF_MERGE, SHF_STRINGS, SHF_TLS, SHF_WRITE, SectionFlags,
+};
 use sheaf_core::ir::{ComdatSelection, Global, Name};
 
 use super::{Definition, Fixup, Group, GroupInfo, Layout, Section, SectionInfo, SymbolInfo};
@@ -10,46 +12,50 @@ use super::{Definition, Fixup, Group, GroupInfo, Layout, Section, SectionInfo, S
 /// The type and flags of a section.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Class {
-    pub kind: u32,
-    pub flags: u64,
+    pub kind: elf::SectionType,
+    pub flags: SectionFlags,
     pub entry_size: u64,
 }
 
 impl Class {
     /// The flag of a section that need not be within 2 GiB of the code.
-    pub const LARGE: u32 = 0x1000_0000;
+    pub const LARGE: SectionFlags = SectionFlags(0x1000_0000);
 
-    pub const CODE: Self = Self::new(elf::SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR);
+    pub const CODE: Self = Self::READ_ONLY.with(SHF_EXECINSTR);
     pub const READ_ONLY: Self = Self::new(elf::SHT_PROGBITS, SHF_ALLOC);
-    pub const WRITABLE: Self = Self::new(elf::SHT_PROGBITS, SHF_ALLOC | SHF_WRITE);
-    pub const ZEROED: Self = Self::new(elf::SHT_NOBITS, SHF_ALLOC | SHF_WRITE);
+    pub const WRITABLE: Self = Self::READ_ONLY.with(SHF_WRITE);
+    pub const ZEROED: Self = Self::new(elf::SHT_NOBITS, SHF_ALLOC).with(SHF_WRITE);
     pub const UNWIND: Self = Self::new(elf::SHT_X86_64_UNWIND, SHF_ALLOC);
-    pub const UNLOADED: Self = Self::new(elf::SHT_PROGBITS, 0);
+    pub const UNLOADED: Self = Self::new(elf::SHT_PROGBITS, SectionFlags(0));
 
-    pub const fn new(kind: u32, flags: u32) -> Self {
+    pub const fn new(kind: elf::SectionType, flags: SectionFlags) -> Self {
         Self {
             kind,
-            flags: flags as u64,
+            flags,
             entry_size: 0,
         }
     }
 
-    pub const fn with(self, flags: u32) -> Self {
+    pub const fn with(self, flags: SectionFlags) -> Self {
         Self {
-            flags: self.flags | flags as u64,
+            flags: self.flags.with(flags),
             ..self
         }
     }
 
-    pub const fn has(self, flag: u32) -> bool {
-        self.flags & flag as u64 != 0
+    pub const fn has(self, flag: SectionFlags) -> bool {
+        self.flags.0 & flag.0 != 0
     }
 
     /// For entries of this size, or strings of such characters, that the linker may merge.
     pub const fn merged(self, entry_size: u64, are_strings: bool) -> Self {
         Self {
             entry_size,
-            ..self.with(SHF_MERGE | if are_strings { SHF_STRINGS } else { 0 })
+            ..self.with(if are_strings {
+                SHF_MERGE.with(SHF_STRINGS)
+            } else {
+                SHF_MERGE
+            })
         }
     }
 
@@ -76,7 +82,7 @@ impl Class {
         };
         let class = Self {
             kind,
-            flags: self.flags & !u64::from(SHF_MERGE | SHF_STRINGS),
+            flags: self.flags.without(SHF_MERGE | SHF_STRINGS),
             entry_size: 0,
         };
         match is(".tdata") || is(".tbss") {
@@ -224,7 +230,11 @@ impl<'m> Layout<'m> {
             None => self.own_name(b".text", function),
         };
         let is_retained = self.retained.contains(function);
-        let class = Class::CODE.with(if is_retained { elf::SHF_GNU_RETAIN } else { 0 });
+        let class = if is_retained {
+            Class::CODE.with(elf::SHF_GNU_RETAIN)
+        } else {
+            Class::CODE
+        };
         let group = self.group_of(function);
         self.new_section(name, class, group)
     }

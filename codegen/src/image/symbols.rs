@@ -92,7 +92,13 @@ impl<'m> Layout<'m> {
         wanted.map(|attachment| attachment.node)
     }
 
-    pub fn define(&mut self, symbol: Symbol, definition: Definition, kind: u8, size: u64) {
+    pub fn define(
+        &mut self,
+        symbol: Symbol,
+        definition: Definition,
+        kind: elf::SymbolType,
+        size: u64,
+    ) {
         let info = &mut self.image.symbols[symbol];
         (info.definition, info.size) = (definition, size);
         if info.kind != elf::STT_TLS {

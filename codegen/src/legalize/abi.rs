@@ -4,7 +4,7 @@ use sheaf_core::ir::{
     AttributeKind, AttributeList, AttributeSet, Block, BundleView, Constant, Convention, Flags,
     Global, Inst, Intrinsic, Name, Opcode, Position, Predicate, Type, TypeData, Value,
 };
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::legality::Shape;
 use super::parts::{Form, Types};
@@ -14,8 +14,8 @@ use crate::Features;
 /// The operands of a call, while they are changed.
 pub struct Site {
     pub arguments: Values,
-    pub bundles: SmallVec<[(Name, Values); 2]>,
-    successors: SmallVec<[Block; 2]>,
+    pub bundles: SmallVec<(Name, Values), 2>,
+    successors: SmallVec<Block, 2>,
 }
 
 impl Legalizer<'_> {
@@ -101,7 +101,7 @@ impl Legalizer<'_> {
     pub(super) fn receive(&mut self, inst: Inst, ty: Type) -> Value {
         let mut registers = match self.module.types.is_aggregate(self.out.body.ty(inst)) {
             true => self.untuple(inst.into()),
-            false => smallvec![inst.into()],
+            false => SmallVec::inline([inst.into()]),
         };
         for (register, wanted) in registers
             .iter_mut()
@@ -291,7 +291,7 @@ impl Legalizer<'_> {
                     .attributes
                     .list(own.function, AttributeSet::EMPTY, &sets);
         }
-        let bundles: SmallVec<[_; 2]> = site
+        let bundles: SmallVec<_, 2> = site
             .bundles
             .iter()
             .map(|(tag, operands)| BundleView {

@@ -111,7 +111,7 @@ impl Legalizer<'_> {
         values: &[Value],
         mut combine: impl FnMut(&mut Self, &[Value]) -> Value,
     ) -> Value {
-        let lists: SmallVec<[Values; 2]> = values
+        let lists: SmallVec<Values, 2> = values
             .iter()
             .map(|&it| self.flatten(it, Form::Local))
             .collect();
@@ -260,7 +260,7 @@ impl Legalizer<'_> {
     }
 
     fn int_from_words(&self, ty: Type, word: impl Fn(u32) -> u64) -> Value {
-        let words: SmallVec<[u64; 2]> = (0..self.width(ty).div_ceil(64)).map(word).collect();
+        let words: SmallVec<u64, 2> = (0..self.width(ty).div_ceil(64)).map(word).collect();
         self.module.splat(
             ty,
             self.module
@@ -453,8 +453,7 @@ impl Legalizer<'_> {
         arguments: &[Value],
     ) -> Value {
         let module = self.module;
-        let parameters: SmallVec<[Type; 4]> =
-            arguments.iter().map(|&it| self.type_of(it)).collect();
+        let parameters: SmallVec<Type, 4> = arguments.iter().map(|&it| self.type_of(it)).collect();
         let ty = module.types.function(result, &parameters, false);
         let never_unwinds = module
             .attributes

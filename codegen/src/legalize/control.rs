@@ -131,7 +131,7 @@ fn compare_addresses(module: &Module, body: &mut Body, jump: Inst, targets: &[Bl
 
 impl Legalizer<'_> {
     pub(super) fn lower_switch(&mut self, switch: Inst) -> Value {
-        let mut operands = Values::from_slice(self.out.body.operands(switch));
+        let mut operands = Values::from(self.out.body.operands(switch));
         let (head, cases) = operands.split_at_mut(2);
         let (value, constants) = (head[0], cases.iter_mut().step_by(2));
         if self.width_of(value) < 64 {

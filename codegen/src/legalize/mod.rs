@@ -51,7 +51,7 @@ use crate::Features;
 const MAX_GROWTH: usize = 1 << 21;
 const GROWTH_FACTOR: usize = 32;
 
-type Values = SmallVec<[Value; 4]>;
+type Values = SmallVec<Value, 4>;
 
 /// `features` are those of the function itself. Gives the control flow graph of the result.
 pub fn run(module: &Module, body: &mut Body, features: Features) -> Result<Arc<Cfg>> {
@@ -176,7 +176,7 @@ impl<'a> Legalizer<'a> {
 
     fn lower_original(&mut self, inst: Inst) -> Value {
         let (opcode, ty) = (self.out.body.opcode(inst), self.out.body.ty(inst));
-        let mut operands = Values::from_slice(self.out.body.operands(inst));
+        let mut operands = Values::from(self.out.body.operands(inst));
         if !self.check_type(ty) {
             return self.module.poison(ty);
         }

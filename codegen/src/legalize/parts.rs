@@ -1,7 +1,7 @@
 //! Takes values of illegal types apart, and puts them together.
 
 use sheaf_core::ir::{Constant, Opcode, Type, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::build::Operation;
 use super::float::is_short;
@@ -9,7 +9,7 @@ use super::legality::Shape;
 use super::{Legalizer, Values};
 use crate::Features;
 
-pub type Types = SmallVec<[Type; 4]>;
+pub type Types = SmallVec<Type, 4>;
 
 /// Which list of registers stands for a value. The two differ for some vectors.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,18 +41,18 @@ impl Legalizer<'_> {
     pub(super) fn parts(&mut self, value: Value) -> Values {
         let shape = self.shape_of(value);
         match (shape, value.as_inst()) {
-            (Shape::Legal, _) => smallvec![value],
+            (Shape::Legal, _) => SmallVec::inline([value]),
             (_, Some(inst)) if self.out.body.is_live(inst) => self.untuple(value),
             (_, Some(inst)) => {
                 self.settle_insertions(value);
-                let parts = Values::from_slice(self.out.body.operands(inst));
+                let parts = Values::from(self.out.body.operands(inst));
                 parts
                     .into_iter()
                     .map(|part| self.expand_constant(part))
                     .collect()
             }
             (Shape::Words, None) => self.constant_words(value),
-            (Shape::Mask, None) => smallvec![self.mask_lanes(value, None)],
+            (Shape::Mask, None) => SmallVec::inline([self.mask_lanes(value, None)]),
             (Shape::Packed, None) => {
                 let elements = self.constant_members(value);
                 let vector = self.vector_of(self.type_of(value), &elements);
@@ -109,7 +109,7 @@ impl Legalizer<'_> {
     /// An `insertvalue` waits unplaced until its members are wanted, so that a chain of them copies
     /// the list once. Tuples are read now, since the result of that wait serves every later use.
     pub(super) fn insert_member(&mut self, ty: Type, operands: &[Value]) -> Value {
-        let mut operands = Values::from_slice(operands);
+        let mut operands = Values::from(operands);
         for operand in &mut operands[..2] {
             if self.target.is_tuple(self.out.body, *operand) {
                 let members = self.untuple(*operand);
@@ -123,7 +123,7 @@ impl Legalizer<'_> {
     }
 
     fn settle_insertions(&mut self, value: Value) {
-        let (mut chain, mut start) = (SmallVec::<[_; 4]>::new(), value);
+        let (mut chain, mut start) = (SmallVec::<_, 4>::new(), value);
         while let Some(insertion) = self.out.body.defined_by(start, Opcode::InsertValue) {
             chain.push(insertion);
             start = self.out.body.operand(insertion, 0);
@@ -132,7 +132,7 @@ impl Legalizer<'_> {
         // Constant expressions stay as they are: code for them here might not dominate later uses.
         let mut members = self.unexpanded_members(start);
         for &insertion in chain.iter().rev() {
-            let operands = Values::from_slice(self.out.body.operands(insertion));
+            let operands = Values::from(self.out.body.operands(insertion));
             self.replace_member(&mut members, &operands[2..], operands[1]);
         }
         self.out
@@ -156,7 +156,7 @@ impl Legalizer<'_> {
 
     pub(super) fn unexpanded_members(&self, value: Value) -> Values {
         if let Some(inst) = value.as_inst() {
-            return Values::from_slice(self.out.body.operands(inst));
+            return Values::from(self.out.body.operands(inst));
         }
         let count = self
             .module
@@ -181,16 +181,16 @@ impl Legalizer<'_> {
         let (module, ty) = (self.module, self.type_of(value));
         let (word, count) = self.word_layout(ty);
         match (module.interned(value), module.as_unsigned(value)) {
-            (_, Some(number)) => smallvec![module.int(word, number as i64)],
+            (_, Some(number)) => SmallVec::inline([module.int(word, number as i64)]),
             (Some(Constant::WideInt { words, .. }), _) => words
                 .iter()
                 .map(|&it| module.int(word, it as i64))
                 .collect(),
             _ if !module.is_zero(value) && !module.is_undefined(value) => {
-                smallvec![self.refuse(word, "a global with a 32-bit address")]
+                SmallVec::inline([self.refuse(word, "a global with a 32-bit address")])
             }
             // Zero suits `undef` better than anything: most operations on it fold away.
-            _ => smallvec![module.int(word, 0); count],
+            _ => smallvec::from_elem(module.int(word, 0), count),
         }
     }
 
@@ -295,13 +295,16 @@ impl Legalizer<'_> {
                 .collect(),
             (_, Shape::Words) => {
                 let (word, count) = self.word_layout(ty);
-                smallvec![word; count]
+                smallvec::from_elem(word, count)
             }
             (_, Shape::Packed) => {
                 let packing = self.packing(ty);
-                smallvec![self.register_type(packing.lane, packing.register_bytes); packing.registers() as usize]
+                smallvec::from_elem(
+                    self.register_type(packing.lane, packing.register_bytes),
+                    packing.registers() as usize,
+                )
             }
-            _ => smallvec![ty],
+            _ => SmallVec::inline([ty]),
         }
     }
 
@@ -314,15 +317,15 @@ impl Legalizer<'_> {
                     .module
                     .types
                     .is_pointer(self.module.types.scalar_of(ty));
-                smallvec![self.cast(
+                SmallVec::inline([self.cast(
                     if is_pointer {
                         Opcode::PtrToInt
                     } else {
                         Opcode::SExt
                     },
                     value,
-                    wide
-                )]
+                    wide,
+                )])
             }
             (Travel::Apart, _) => self.elements(value),
             (_, Shape::Members) => self.parts(value),

@@ -78,7 +78,7 @@ impl Legalizer<'_> {
         operands: &[Value],
         detail: Detail,
     ) -> Value {
-        let mut operands = Values::from_slice(operands);
+        let mut operands = Values::from(operands);
         operands.push(self.module.int(Type::I8, which as i64));
         self.out
             .emit(Opcode::Primitive, ty, &operands, detail)

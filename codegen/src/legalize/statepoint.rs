@@ -56,7 +56,7 @@ impl Legalizer<'_> {
             .out
             .body
             .flags_mut(object.as_inst().expect("an alloca")) |= Flags::CONTENTS;
-        Values::from_elem(object, 1)
+        Values::inline([object])
     }
 
     /// A stack map has two arguments of its own. A patch point has four, then those of its callee.
@@ -77,7 +77,7 @@ impl Legalizer<'_> {
 
     pub(super) fn lower_statepoint(&mut self, call: Inst) -> Value {
         let (module, mut site) = (self.module, self.site(call));
-        let mut tokens = Values::from_slice(&[call.into()]);
+        let mut tokens = Values::from(&[call.into()]);
         if self.out.body.opcode(call) == Opcode::Invoke {
             let [_, unwind] = self.out.body.invoke_targets(call);
             tokens.extend(self.out.body.landing_pad(unwind).map(Value::from));
@@ -92,7 +92,7 @@ impl Legalizer<'_> {
                     }
                     let elements = self.elements(live[index]);
                     live[index] = elements[0];
-                    live.extend_from_slice(&elements[1..]);
+                    live.extend_from_slice_copy(&elements[1..]);
                 }
             }
         }

@@ -31,7 +31,7 @@ impl std::fmt::Display for Violation {
     }
 }
 
-type Values = SmallVec<[VReg; 4]>;
+type Values = SmallVec<VReg, 4>;
 
 /// What each register, and then each slot, surely holds.
 #[derive(Clone, Default, PartialEq)]

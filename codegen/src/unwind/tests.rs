@@ -56,15 +56,15 @@ fn gimli_reads_back_every_row() {
             has_personality.then_some(Pointer::Indirect(SLOT))
         );
 
-        let saved = RegisterRule::Offset(-2400);
+        let saved = Some(RegisterRule::Offset(-2400));
         let mut context = UnwindContext::new();
         for (at, register, offset, rbx) in [
-            (0, 7, 8, RegisterRule::Undefined),
-            (3, 7, 16, RegisterRule::Undefined),
-            (99, 6, 16, RegisterRule::Undefined),
+            (0, 7, 8, None),
+            (3, 7, 16, None),
+            (99, 6, 16, None),
             (100, 6, 16, saved.clone()),
-            (1000, 6, 16, RegisterRule::Undefined),
-            (99_999, 7, 8, RegisterRule::Undefined),
+            (1000, 6, 16, None),
+            (99_999, 7, 8, None),
             (100_000, 6, 16, saved),
         ] {
             let row =
@@ -72,7 +72,7 @@ fn gimli_reads_back_every_row() {
             let register = Register(register);
             assert_eq!(*row.cfa(), CfaRule::RegisterAndOffset { register, offset });
             assert_eq!(row.register(Register(3)), rbx);
-            assert_eq!(row.register(Register(16)), RegisterRule::Offset(-8));
+            assert_eq!(row.register(Register(16)), Some(RegisterRule::Offset(-8)));
         }
     }
 }

@@ -181,7 +181,7 @@ impl Assigner {
 pub fn result_registers(
     parts: &[Type],
     bank: impl Fn(Type) -> Bank,
-) -> SmallVec<[Option<Register>; 4]> {
+) -> SmallVec<Option<Register>, 4> {
     let (mut general, mut vector) = ([RAX, RDX, RCX].into_iter(), (0..4).map(xmm));
     let mut registers = SmallVec::new();
     for &ty in parts {

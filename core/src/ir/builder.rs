@@ -228,7 +228,7 @@ impl<'a> Builder<'a> {
         result: Type,
         arguments: &[Value],
     ) -> Value {
-        let parameters: smallvec::SmallVec<[Type; 4]> = arguments
+        let parameters: smallvec::SmallVec<Type, 4> = arguments
             .iter()
             .map(|&argument| self.type_of(argument))
             .collect();

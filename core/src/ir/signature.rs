@@ -58,7 +58,7 @@ impl Signature {
     }
 
     /// The overloaded types, if the function type `ty` fits.
-    pub fn overloads(&self, types: &Types, ty: Type) -> Option<SmallVec<[Type; 4]>> {
+    pub fn overloads(&self, types: &Types, ty: Type) -> Option<SmallVec<Type, 4>> {
         let function = types.as_function(ty)?;
         let results = match &types[function.result] {
             _ if self.result_count == 1 => std::slice::from_ref(&function.result),

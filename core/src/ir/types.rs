@@ -416,10 +416,7 @@ impl Types {
     /// Whether a value of type `ty` is, or has at any depth, one whose type is wanted.
     pub fn holds(&self, ty: Type, is_wanted: impl Fn(Type) -> bool) -> bool {
         // Structs may name each other so often that a plain walk would never end.
-        let (mut pending, mut seen) = (
-            SmallVec::<[Type; 8]>::from_slice(&[ty]),
-            FxHashSet::default(),
-        );
+        let (mut pending, mut seen) = (SmallVec::<Type, 8>::from(&[ty]), FxHashSet::default());
         while let Some(part) = pending.pop() {
             match &self[part] {
                 _ if is_wanted(part) => return true,
@@ -427,7 +424,7 @@ impl Types {
                     pending.push(*element);
                 }
                 TypeData::Struct { fields, .. } if part == ty || seen.insert(part) => {
-                    pending.extend_from_slice(fields);
+                    pending.extend_from_slice_copy(fields);
                 }
                 _ => {}
             }

@@ -77,7 +77,7 @@ fn edit_for(intrinsic: Intrinsic, parameters: &[Type]) -> Edit {
 
 impl Edit {
     /// Edits a list that has one entry for each argument.
-    fn apply<T: Clone>(self, list: &mut SmallVec<[T; 8]>, new: impl FnOnce(Type) -> T) {
+    fn apply<T: Clone>(self, list: &mut SmallVec<T, 8>, new: impl FnOnce(Type) -> T) {
         match self {
             Self::None => {}
             Self::Lifetime => drop(list.remove(0)),
@@ -91,7 +91,7 @@ impl Edit {
 fn modern_form(module: &Module, intrinsic: Intrinsic, ty: Type) -> Option<(Vec<u8>, Type, Edit)> {
     let old = module.types.as_function(ty)?;
     let edit = edit_for(intrinsic, &old.parameters);
-    let mut parameters = SmallVec::from_slice(&old.parameters);
+    let mut parameters = SmallVec::from(&*old.parameters);
     edit.apply(&mut parameters, |ty| ty);
     let ty = module.types.function(old.result, &parameters, old.variadic);
     let overloads = intrinsic.signature()?.overloads(&module.types, ty)?;
@@ -210,8 +210,8 @@ fn redirect(module: &Module, body: &mut Body, inst: Inst, callee: Global, edit: 
     }
     let (old, attributes) = (*body.call(inst), &module.attributes);
     let list = &attributes[old.attributes];
-    let mut arguments: SmallVec<[Value; 8]> = body.arguments(inst).into();
-    let mut sets: SmallVec<[_; 8]> = (0..arguments.len()).map(|it| list.parameter(it)).collect();
+    let mut arguments: SmallVec<Value, 8> = body.arguments(inst).into();
+    let mut sets: SmallVec<_, 8> = (0..arguments.len()).map(|it| list.parameter(it)).collect();
     if let Edit::Alignment {
         index,
         first,

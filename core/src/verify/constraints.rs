@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 /// The operands that `constraint` is tied to by number, or `None` if it is malformed.
-pub(super) fn ties(constraint: &[u8]) -> Option<SmallVec<[usize; 1]>> {
+pub(super) fn ties(constraint: &[u8]) -> Option<SmallVec<usize, 1>> {
     let (is_output, rest) = match constraint {
         [b'=', rest @ ..] => (true, rest),
         [b'~', rest @ ..] => (false, rest.starts_with(b"{").then_some(rest)?),

@@ -167,7 +167,7 @@ impl Verifier<'_> {
             return Ok(());
         }
         let store = &self.module.metadata;
-        let mut scopes = smallvec::SmallVec::<[_; 8]>::new();
+        let mut scopes = smallvec::SmallVec::<_, 8>::new();
         let mut next = Some(location);
         self.walk_count += 1;
         while let Some(handle) = next {
@@ -372,7 +372,7 @@ fn check_range(module: &Module, ty: Type, members: &[Option<Metadata>]) -> Rule 
             .filter(is_number)
             .ok_or("a bound of `!range` must be a number of the value's type")
     };
-    let mut ranges = smallvec::SmallVec::<[_; 2]>::new();
+    let mut ranges = smallvec::SmallVec::<_, 2>::new();
     for &[low, high] in pairs {
         let (low, high) = (bound(low)?, bound(high)?);
         require!(low != high, "the two bounds of a range cannot be equal");

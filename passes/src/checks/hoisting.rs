@@ -317,7 +317,7 @@ impl Hoister<'_> {
     fn hoist(&mut self, check: Check) -> bool {
         let mut conditions = check.conditions(self.body);
         let count = conditions.len();
-        conditions.retain(|&mut condition| {
+        conditions.retain(|&condition| {
             if condition.is_constant() || !self.is_fixed(condition) {
                 return self.hoist_range(check, condition).is_none();
             }

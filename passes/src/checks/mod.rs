@@ -32,7 +32,7 @@ struct Check {
     passes_if: bool,
 }
 
-type Conditions = SmallVec<[Value; 4]>;
+type Conditions = SmallVec<Value, 4>;
 
 impl Check {
     fn of(module: &Module, body: &Body, inst: Inst) -> Option<Self> {
@@ -61,7 +61,7 @@ impl Check {
     fn conditions(self, body: &Body) -> Conditions {
         const MAX_CONDITIONS: usize = 16;
         let joint = self.joint();
-        let mut pending = Conditions::from_slice(&[body.operand(self.inst, self.index)]);
+        let mut pending = Conditions::from(&[body.operand(self.inst, self.index)]);
         let (mut conditions, mut splits) = (Conditions::new(), 0);
         while let Some(value) = pending.pop() {
             match body.defined_by(value, joint) {

@@ -159,7 +159,7 @@ impl<'a> Widener<'a> {
     ) -> Conditions {
         let mut conditions = check.conditions(body);
         let count = conditions.len();
-        conditions.retain(|&mut condition| {
+        conditions.retain(|&condition| {
             let wanted = (condition, check.passes_if);
             let hosts = std::iter::successors(nearest, |&it| self.hosts[it].above).take(MAX_HOSTS);
             if hosts.clone().any(|it| self.hosts[it].tests(wanted)) {

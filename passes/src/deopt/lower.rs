@@ -91,7 +91,7 @@ fn turn_into_exit(module: &Module, body: &mut Body, guard: Inst, deoptimize: Glo
         call.attributes = module.attributes.list(old.function, old.result, rest);
     }
     call.function_type = module.globals[deoptimize].value_type;
-    let arguments = SmallVec::<[Value; 4]>::from_slice(&body.arguments(guard)[1..]);
+    let arguments = SmallVec::<Value, 4>::from(&body.arguments(guard)[1..]);
     body.redirect_call(guard, call, deoptimize.into(), &arguments);
     body.set_type(guard, result_type(module, body.function()));
     body.set_attachments(guard, &[]);
@@ -106,7 +106,7 @@ pub(crate) fn call_runtime(module: &Module, body: &mut Body, calls: &[Inst]) {
     let symbol = strategy.map_or("__llvm_deoptimize", |it| &it.deopt_symbol);
     // Calls differ in their arguments, so the declaration has none.
     let runtime = module.declare_function(symbol, module.types.function(Type::VOID, &[], false));
-    let mut signature = (SmallVec::<[Type; 4]>::new(), None);
+    let mut signature = (SmallVec::<Type, 4>::new(), None);
     for &call in calls {
         let arguments = body.arguments(call).iter();
         let parameters = arguments.map(|&it| module.type_of(body, it)).collect();

@@ -142,7 +142,7 @@ pub fn split_predecessors(body: &mut Body, block: Block, sources: &[Block]) -> B
 }
 
 /// Removes the entries of a phi that come from the sorted `sources`, and returns them as operands.
-pub(super) fn take_entries(body: &mut Body, phi: Inst, sources: &[Block]) -> SmallVec<[Value; 8]> {
+pub(super) fn take_entries(body: &mut Body, phi: Inst, sources: &[Block]) -> SmallVec<Value, 8> {
     let mut taken = SmallVec::new();
     body.retain_incoming(phi, |value, from| {
         let stays = sources.binary_search(&from).is_err();
@@ -195,7 +195,7 @@ pub fn ensure_preheaders(body: &mut Body) -> Option<Arc<Cfg>> {
         if preheader(body, &cfg, loops, it).is_some() || body.landing_pad(header).is_some() {
             continue;
         }
-        let mut sources = SmallVec::<[Block; 4]>::from_slice(cfg.predecessors(header));
+        let mut sources = SmallVec::<Block, 4>::from(cfg.predecessors(header));
         sources.retain(|from| !loops.contains(it, *from));
         if sources.iter().all(|&from| super::may_redirect(body, from)) {
             split_predecessors(body, header, &sources);

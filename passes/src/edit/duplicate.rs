@@ -140,7 +140,7 @@ impl Duplicator {
     fn join_exits(&self, body: &mut Body, block: Block) {
         let copy = self.copy_of_block(block);
         let leaves = |&to: &Block| to == self.region[0] || self.block_copies.get(to).is_none();
-        let exits: SmallVec<[Block; 4]> = body.successors(block).filter(leaves).collect();
+        let exits: SmallVec<Block, 4> = body.successors(block).filter(leaves).collect();
         for exit in exits {
             body.edit_phis(exit, |body, phi| {
                 let value = body.incoming_from(phi, block).expect("an entry per edge");

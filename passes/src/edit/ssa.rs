@@ -183,7 +183,7 @@ impl<'a> SsaBuilder<'a> {
 
         self.regions.clear();
         self.regions.push((0, None));
-        let mut open = smallvec::SmallVec::<[(Block, u32); 16]>::new();
+        let mut open = smallvec::SmallVec::<(Block, u32), 16>::new();
         for block in self.active.iter().copied().map(Some).chain([None]) {
             let place = block.map_or(u32::MAX, |block| self.places[block]);
             while let Some(&(_, end)) = open.last().filter(|it| it.1 <= place) {

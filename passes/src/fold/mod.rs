@@ -65,7 +65,7 @@ pub fn operation(
         _ => match module.types.as_vector(ty) {
             Some((element, _)) => build(module, ty, |lane| {
                 let lanes = operands.iter().map(|&it| module.constant_member(it, lane));
-                let lanes = lanes.collect::<Option<SmallVec<[Value; 3]>>>()?;
+                let lanes = lanes.collect::<Option<SmallVec<Value, 3>>>()?;
                 operation(module, opcode, element, detail, &lanes)
             }),
             None => scalar(module, opcode, ty, detail, operands),
@@ -170,7 +170,7 @@ pub fn intrinsic(
         return float::intrinsic(module, intrinsic, ty, arguments);
     }
     let numbers = arguments.iter().map(|&it| Int::of(module, it));
-    let numbers = numbers.collect::<Option<SmallVec<[Int; 3]>>>()?;
+    let numbers = numbers.collect::<Option<SmallVec<Int, 3>>>()?;
     if let (Some((opcode, is_signed)), &[left, right]) = (checked(intrinsic), &numbers[..]) {
         let (result, overflows) = left.overflowing(opcode, is_signed, right);
         return Some(module.aggregate(ty, &[result.value(module), Value::from_bool(overflows)]));

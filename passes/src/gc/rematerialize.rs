@@ -58,7 +58,7 @@ pub(super) fn run(
             cost <= threshold
         };
         let chain = offsets.map_while(|it| body.defined_by(it, Opcode::GetElementPtr));
-        let chain: SmallVec<[Inst; 4]> = chain.take_while(is_affordable).collect();
+        let chain: SmallVec<Inst, 4> = chain.take_while(is_affordable).collect();
         let is_apart = chain.iter().any(|&it| stretches[it] != stretches[access]);
         if cost > threshold || !is_apart {
             continue;

@@ -21,7 +21,7 @@ use super::is_safepoint;
 /// The most parts of one value.
 const MAX_PARTS: usize = 1 << 12;
 
-type Parts = SmallVec<[Value; 4]>;
+type Parts = SmallVec<Value, 4>;
 
 /// Whether `ty` holds references without being one.
 pub(super) fn is_compound(module: &Module, strategy: &GcStrategy, ty: Type) -> bool {
@@ -238,7 +238,7 @@ impl Splitter<'_> {
         let mut parts = Parts::new();
         match value.as_inst() {
             Some(inst) if self.shapes.is_compound(builder.body.ty(inst)) => {
-                parts.extend_from_slice(&self.pool[self.spans.get(inst).range()]);
+                parts.extend_from_slice_copy(&self.pool[self.spans.get(inst).range()]);
             }
             _ => self.shapes.explode(builder, value, &mut parts),
         }
@@ -298,7 +298,7 @@ impl Splitter<'_> {
     fn compute(&self, builder: &mut Builder<'_>, inst: Inst) -> Parts {
         let (shapes, module) = (self.shapes, self.shapes.module);
         let (opcode, ty) = (builder.body.opcode(inst), builder.body.ty(inst));
-        let operands = Parts::from_slice(builder.body.operands(inst));
+        let operands = Parts::from(builder.body.operands(inst));
         let mut types = Vec::new();
         shapes.list(ty, &mut types);
         if opcode == Opcode::Phi {
@@ -309,7 +309,7 @@ impl Splitter<'_> {
         match opcode {
             Opcode::ExtractValue => {
                 let (first, _, rest) = shapes.locate(builder.type_of(operands[0]), &operands[1..]);
-                parts = Parts::from_slice(&parts[first..][..types.len()]);
+                parts = Parts::from(&parts[first..][..types.len()]);
                 if !rest.is_empty() {
                     parts[0] = builder.operation(opcode, ty, &[&parts[..], rest].concat());
                 }
@@ -326,7 +326,7 @@ impl Splitter<'_> {
             Opcode::ExtractElement => {
                 let lanes = parts.iter().copied().enumerate().skip(1);
                 let choose = |rest, (lane, it)| if_lane(builder, operands[1], lane, it, rest);
-                parts = Parts::from_slice(&[lanes.fold(parts[0], choose)]);
+                parts = Parts::from(&[lanes.fold(parts[0], choose)]);
             }
             Opcode::InsertElement => {
                 for (lane, part) in parts.iter_mut().enumerate() {

@@ -38,7 +38,7 @@ impl<'a> Provenance<'a> {
             )
         };
         if !body.attachments(copy).iter().all(is_shared) {
-            let mut attachments = SmallVec::<[_; 4]>::from_slice(body.attachments(copy));
+            let mut attachments = SmallVec::<_, 4>::from(body.attachments(copy));
             for attachment in &mut attachments {
                 attachment.node = match attachment.kind {
                     Name::NOALIAS | Name::ALIAS_SCOPE => self.scopes(attachment.node),
@@ -98,7 +98,7 @@ impl<'a> Provenance<'a> {
                 ..site.clone()
             }))
         });
-        let mut chain = SmallVec::<[(Metadata, &DebugNode); 4]>::new();
+        let mut chain = SmallVec::<(Metadata, &DebugNode), 4>::new();
         let mut next = Some(location);
         while let Some(link) = next {
             if let Some(&copy) = self.copies.get(&link) {

@@ -37,7 +37,7 @@ const TARGET_WEIGHT: u64 = 2000;
 /// What a call through one slot may reach.
 #[derive(Default)]
 struct Targets {
-    functions: SmallVec<[Global; MAX_TARGETS + 1]>,
+    functions: SmallVec<Global, { MAX_TARGETS + 1 }>,
     /// The weight of all other targets together.
     other_weight: u64,
 }
@@ -173,13 +173,13 @@ fn test_targets(
     mut open: Block,
 ) -> Block {
     let (rest, callee) = (body.add_block_after(open), body.callee(call));
-    let mut incoming = SmallVec::<[Value; 6]>::new();
+    let mut incoming = SmallVec::<Value, 6>::new();
     let mut make_call = |body: &mut Body, block, callee| {
         let copy = body.duplicate(call);
         body.operands_mut(copy)[0] = callee;
         body.append(block, copy);
         body.append_jump(block, rest);
-        incoming.extend([copy.into(), block.into()]);
+        incoming.extend([Value::from(copy), block.into()]);
     };
     for (index, &target) in targets.functions.iter().enumerate() {
         let (other, same) = (body.add_block_after(open), body.add_block_after(open));

@@ -70,7 +70,7 @@ struct Copier<'a> {
     site: &'a Site<'a>,
     shared: &'a mut Shared,
     provenance: Provenance<'a>,
-    state: Option<SmallVec<[Value; 16]>>,
+    state: Option<SmallVec<Value, 16>>,
     /// The landing pad, if the site is an `invoke`.
     handler: Option<Inst>,
     /// The tail markers that the callee's calls may keep.
@@ -78,7 +78,7 @@ struct Copier<'a> {
     is_leaf: bool,
     may_unwind: bool,
     /// The blocks that come back to the caller, unfinished, with the callee's `ret`.
-    returns: SmallVec<[(Block, Inst); 4]>,
+    returns: SmallVec<(Block, Inst), 4>,
 }
 
 impl<'a> Copier<'a> {
@@ -103,7 +103,7 @@ impl<'a> Copier<'a> {
             site,
             shared,
             provenance: Provenance::new(module, body, call),
-            state: body.bundle(call, Name::DEOPT).map(SmallVec::from_slice),
+            state: body.bundle(call, Name::DEOPT).map(SmallVec::from),
             handler,
             tail_kinds,
             is_leaf: module
@@ -275,7 +275,7 @@ impl<'a> Copier<'a> {
         let body = &mut *self.body;
         let inherited = body.operands(outer).iter().copied();
         let is_new = |clause: &Value| !body.operands(pad).contains(clause);
-        let clauses: SmallVec<[Value; 4]> = inherited.filter(is_new).collect();
+        let clauses: SmallVec<Value, 4> = inherited.filter(is_new).collect();
         body.extend_operands(pad, &clauses);
         let cleanup = body.flags(outer) & Flags::CLEANUP;
         *body.flags_mut(pad) |= cleanup;
@@ -363,7 +363,7 @@ impl<'a> Copier<'a> {
         }
         let rest = self.body.create_block();
         self.body.place_block(rest, next_block);
-        let mut incoming = SmallVec::<[Value; 8]>::new();
+        let mut incoming = SmallVec::<Value, 8>::new();
         for &(block, ret) in &self.returns {
             let jump = self.body.append_jump(block, rest);
             self.body.copy_place(jump, self.site.call);

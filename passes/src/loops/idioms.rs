@@ -51,7 +51,7 @@ struct Counted<'a> {
     preheader: Block,
     block: Block,
     exit: Block,
-    counters: SmallVec<[Counter; 4]>,
+    counters: SmallVec<Counter, 4>,
     predicate: Predicate,
     tested: Value,
     step: i64,
@@ -70,7 +70,7 @@ impl<'a> Counted<'a> {
         let counters = body
             .phis(block)
             .map(|phi| Counter::of(module, body, nest.loops, it, phi).filter(|_| is_usual(phi)));
-        let counters: SmallVec<[Counter; 4]> = counters.collect::<Option<_>>()?;
+        let counters: SmallVec<Counter, 4> = counters.collect::<Option<_>>()?;
 
         let (mut predicate, [mut tested, mut limit]) =
             (body.predicate(compare), body.leading(compare));
@@ -118,7 +118,7 @@ impl<'a> Counted<'a> {
             !matches!(body.opcode(it), Opcode::Phi | Opcode::Branch)
                 && !depends_only_on_operands(module, body, it)
         };
-        let effects: SmallVec<[Inst; 2]> = body.insts(self.block).filter(has_effect).collect();
+        let effects: SmallVec<Inst, 2> = body.insts(self.block).filter(has_effect).collect();
         let plan = match effects[..] {
             [] => None,
             [store] => Some((store, Intrinsic::Memset, self.filler(body, store)?)),

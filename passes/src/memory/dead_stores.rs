@@ -15,7 +15,7 @@ pub fn run(context: &Context<'_>, body: &mut Body) {
     let module = context.module;
     let aliases = Aliases::new(module);
     let is_managed = module.function(body.function()).gc.is_some();
-    let mut overwritten = SmallVec::<[Location; MAX_REMEMBERED]>::new();
+    let mut overwritten = SmallVec::<Location, MAX_REMEMBERED>::new();
     for block in Vec::from_iter(body.blocks()) {
         overwritten.clear();
         let mut next = body.previous_inst(body.terminator(block));

@@ -49,7 +49,7 @@ pub(crate) enum Source {
 pub(crate) struct MergeData {
     pub block: Block,
     /// At most one edge has no source, and only into the block in hand.
-    pub edges: SmallVec<[(Block, Option<Source>); 2]>,
+    pub edges: SmallVec<(Block, Option<Source>), 2>,
     /// For the caller, which may meet a merge on several paths.
     pub phi: Option<Value>,
 }
@@ -319,7 +319,7 @@ impl<'a> History<'a> {
             return None;
         }
         let mut may_load = is_first && !is_cyclic && self.sure_since == Some(block);
-        let mut edges = SmallVec::<[(Block, Option<Source>); 2]>::new();
+        let mut edges = SmallVec::<(Block, Option<Source>), 2>::new();
         for index in sources.range() {
             let from = self.sources[index];
             if self.dominators.dominates(block, from) {

@@ -1,7 +1,7 @@
 //! Sums and products of lists of words.
 
 use sheaf_core::ir::{Opcode, Predicate, Type, Value};
-use smallvec::smallvec;
+use smallvec::SmallVec;
 
 use crate::legalize::{Legalizer, Primitive, Values};
 
@@ -24,7 +24,7 @@ impl Legalizer<'_> {
 
     fn chain(&mut self, opcode: Opcode, left: &[Value], right: &[Value]) -> Values {
         if let (&[left], &[right]) = (left, right) {
-            return smallvec![self.binary(opcode, left, right)];
+            return SmallVec::inline([self.binary(opcode, left, right)]);
         }
         let which = if opcode == Opcode::Add {
             Primitive::AddWords
@@ -46,13 +46,16 @@ impl Legalizer<'_> {
             return self.full_product(Primitive::MulSigned, left_words[0], right_words[0]);
         }
         let zero = self.int(self.type_of(left_words[0]), 0);
-        let mut sum: Values = smallvec![zero; count];
+        let mut sum: Values = smallvec::from_elem(zero, count);
         for (row, &factor) in left_words.iter().enumerate() {
             // The products of every other word do not overlap, so they are added as one number.
-            let mut terms: [Values; 2] = [smallvec![zero; count], smallvec![zero; count]];
+            let mut terms: [Values; 2] = [
+                smallvec::from_elem(zero, count),
+                smallvec::from_elem(zero, count),
+            ];
             for (place, &word) in (row..count).zip(&right_words) {
                 let product = match place + 1 == count {
-                    true => smallvec![self.binary(Opcode::Mul, factor, word)],
+                    true => SmallVec::inline([self.binary(Opcode::Mul, factor, word)]),
                     false => self.full_product(Primitive::MulUnsigned, factor, word),
                 };
                 terms[place % 2][place..][..product.len()].copy_from_slice(&product);
@@ -79,10 +82,10 @@ impl Legalizer<'_> {
     fn full_product(&mut self, which: Primitive, left: Value, right: Value) -> Values {
         let [left_bits, right_bits] = [left, right].map(|it| self.significant_bits(it));
         if left_bits + right_bits < 64 || left_bits.min(right_bits) == 0 {
-            return smallvec![
+            return SmallVec::inline([
                 self.binary(Opcode::Mul, left, right),
-                self.int(Type::I64, 0)
-            ];
+                self.int(Type::I64, 0),
+            ]);
         }
         let tuple = self.primitive(
             which,

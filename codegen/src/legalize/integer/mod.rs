@@ -5,7 +5,6 @@ mod divide;
 mod shift;
 
 use sheaf_core::ir::{Detail, Flags, Opcode, Predicate, Type, Value};
-use smallvec::smallvec;
 
 use super::build::{Operation, extension};
 use super::legality::Shape;
@@ -197,7 +196,7 @@ impl Legalizer<'_> {
     /// The integer of type `ty` that holds `fields`, the first lowest.
     pub(super) fn concatenate(&mut self, fields: &[Value], ty: Type) -> Value {
         let (word, count) = self.word_layout(ty);
-        let mut words: Values = smallvec![self.int(word, 0); count];
+        let mut words: Values = smallvec::from_elem(self.int(word, 0), count);
         let mut start = 0;
         for &field in fields {
             let end = start + self.width_of(field);

@@ -1,7 +1,7 @@
 //! Shifts of lists of words.
 
 use sheaf_core::ir::{Intrinsic, Opcode, Predicate, Type, Value};
-use smallvec::smallvec;
+use smallvec::SmallVec;
 
 use crate::legalize::{Legalizer, Values};
 
@@ -17,7 +17,7 @@ impl Legalizer<'_> {
             return self.shift_by_constant(opcode, &words, (known % bits) as u32);
         }
         match words[..] {
-            [word] => smallvec![self.binary(opcode, word, amount)],
+            [word] => SmallVec::inline([self.binary(opcode, word, amount)]),
             [low, high] => self.shift_pair(opcode, low, high, amount),
             _ => self.shift_through_memory(opcode, &words, amount),
         }
@@ -38,7 +38,7 @@ impl Legalizer<'_> {
         amount: u32,
     ) -> Values {
         if let &[word] = words {
-            return smallvec![self.binary_with(opcode, word, amount)];
+            return SmallVec::inline([self.binary_with(opcode, word, amount)]);
         }
         let (skipped, bits) = (amount as usize / 64, amount % 64);
         let fill = self.fill(opcode, words);
@@ -99,17 +99,17 @@ impl Legalizer<'_> {
             );
         }
         if is_left {
-            smallvec![giver, receiver]
+            SmallVec::inline([giver, receiver])
         } else {
-            smallvec![receiver, giver]
+            SmallVec::inline([receiver, giver])
         }
     }
 
     /// Lays the words beside their fill, and reads them back from further along.
     fn shift_through_memory(&mut self, opcode: Opcode, words: &[Value], amount: Value) -> Values {
         let (count, is_left) = (words.len() as i64, opcode == Opcode::Shl);
-        let mut padded = Values::from_elem(self.fill(opcode, words), words.len());
-        padded.insert_from_slice(if is_left { words.len() } else { 0 }, words);
+        let mut padded: Values = smallvec::from_elem(self.fill(opcode, words), words.len());
+        padded.insert_from_slice_copy(if is_left { words.len() } else { 0 }, words);
         let padded = self.join(
             self.module.types.array(Type::I64, 2 * count as u64),
             &padded,

@@ -204,7 +204,7 @@ impl Legalizer<'_> {
             Type::FLOAT
         };
         let widened = |ty| if ty == short { wide } else { ty };
-        let mut arguments = Values::from_slice(arguments);
+        let mut arguments = Values::from(arguments);
         for argument in &mut arguments {
             *argument = self.cast(Opcode::FPExt, *argument, widened(self.type_of(*argument)));
         }

@@ -68,7 +68,7 @@ impl Legalizer<'_> {
         };
         let (ty, arguments) = (
             self.out.body.ty(call),
-            Values::from_slice(self.out.body.arguments(call)),
+            Values::from(self.out.body.arguments(call)),
         );
         match intrinsic {
             Statepoint => self.lower_statepoint(call),

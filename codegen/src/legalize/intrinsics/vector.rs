@@ -2,8 +2,8 @@
 
 use sheaf_core::ir::{Flags, Intrinsic, Opcode, Predicate, Type, Value};
 
+use crate::legalize::Legalizer;
 use crate::legalize::legality::Shape;
-use crate::legalize::{Legalizer, Values};
 
 impl Legalizer<'_> {
     pub(super) fn reduce(&mut self, intrinsic: Intrinsic, mut vector: Value) -> Value {
@@ -38,7 +38,7 @@ impl Legalizer<'_> {
         flags: Flags,
     ) -> Value {
         let terms = match flags.contains(Flags::REASSOC) {
-            true => Values::from_elem(self.reduce(intrinsic, arguments[1]), 1),
+            true => smallvec::from_elem(self.reduce(intrinsic, arguments[1]), 1),
             false => self.elements(arguments[1]),
         };
         terms.into_iter().fold(arguments[0], |all, next| {

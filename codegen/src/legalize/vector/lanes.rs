@@ -1,7 +1,7 @@
 //! The registers of a vector, and its single elements.
 
 use sheaf_core::ir::{Constant, Opcode, Type, Value};
-use smallvec::smallvec;
+use smallvec::SmallVec;
 
 use crate::Features;
 use crate::legalize::legality::{Packing, Shape, lane_bytes};
@@ -33,7 +33,7 @@ impl Legalizer<'_> {
             (32, 16) => (0..packing.bytes().div_ceil(16))
                 .map(|it| self.half_of(parts[it as usize / 2], it % 2))
                 .collect(),
-            (16, 32) => smallvec![self.concat(&parts)],
+            (16, 32) => SmallVec::inline([self.concat(&parts)]),
             _ => parts,
         }
     }
@@ -148,7 +148,7 @@ impl Legalizer<'_> {
         // Filling the free lanes keeps a splat recognizable, but one lane alone is cheaper.
         let is_splat = defined.clone().all(|it| it == first)
             && (first.is_constant() || defined.next().is_some());
-        let mut all = Values::from_slice(if is_splat { &[] } else { lanes });
+        let mut all = Values::from(if is_splat { &[] } else { lanes });
         all.resize(
             packing.len as usize,
             if is_splat {
@@ -297,7 +297,7 @@ impl Legalizer<'_> {
     pub(in crate::legalize) fn elements(&mut self, vector: Value) -> Values {
         match self.module.types.as_vector(self.type_of(vector)) {
             Some((_, len)) => (0..len).map(|index| self.element(vector, index)).collect(),
-            None => smallvec![vector],
+            None => SmallVec::inline([vector]),
         }
     }
 

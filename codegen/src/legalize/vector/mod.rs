@@ -118,7 +118,7 @@ impl Legalizer<'_> {
         mut combine: impl FnMut(&mut Self, &[Value]) -> Value,
     ) -> Value {
         let bytes = self.working_bytes(ty, needs_avx2);
-        let lists: smallvec::SmallVec<[Values; 3]> =
+        let lists: smallvec::SmallVec<Values, 3> =
             operands.iter().map(|&it| self.pieces(it, bytes)).collect();
         let results: Values = (0..lists[0].len())
             .map(|index| combine(self, &lists.iter().map(|it| it[index]).collect::<Values>()))

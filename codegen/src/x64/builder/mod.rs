@@ -66,7 +66,7 @@ pub struct Builder {
     edges: Column<Edge, EdgeInfo>,
     value_lists: Vec<VReg>,
     constants: FxHashMap<i64, VReg>,
-    literals: FxHashMap<SmallVec<[u8; 32]>, u32>,
+    literals: FxHashMap<SmallVec<u8, 32>, u32>,
 }
 
 #[inline]

@@ -288,7 +288,7 @@ impl<'a> Emitter<'a> {
         self.tails.cut();
         self.tails.is_open =
             self.shares_tails && self.flow.frequency(block) <= MAX_SHARED_FREQUENCY;
-        self.tails.label = Some(label).filter(|_| !is_fallen_into);
+        self.tails.label = (!is_fallen_into).then_some(label);
     }
 
     /// Writes a block's instructions, and returns whether control falls into `next`.

@@ -6,7 +6,7 @@
 //! Cost: linear in the frameless blocks, of which there are at most `MAX_BLOCKS`.
 
 use sheaf_core::store::BitSet;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Emitter;
 use crate::machine::{Block, Edge, Location, MachineInst, Move, Register, Source};
@@ -56,13 +56,12 @@ impl Emitter<'_> {
         // Backwards, so that a block is kept only if it leads to a return without a frame.
         for &block in self.frameless_candidates().iter().rev() {
             let stays = |&edge: &Edge| found.contains(function.edges[edge].target);
-            let exits: SmallVec<[Edge; 2]> =
-                function.edges(block).filter(|it| !stays(it)).collect();
+            let exits: SmallVec<Edge, 2> = function.edges(block).filter(|it| !stays(it)).collect();
             let returns = exits
                 .iter()
                 .copied()
                 .filter(|&edge| self.only_returns(edge));
-            let returns: SmallVec<[Edge; 2]> = returns.collect();
+            let returns: SmallVec<Edge, 2> = returns.collect();
             if self.returns(block) {
                 skipped += self.flow.frequency(block);
             } else if returns.is_empty() && exits.len() == function.blocks[block].edges.len as usize
@@ -92,9 +91,9 @@ impl Emitter<'_> {
     }
 
     /// The blocks that could do without a frame, each after its predecessors.
-    fn frameless_candidates(&self) -> SmallVec<[Block; MAX_BLOCKS]> {
-        let mut blocks: SmallVec<[Block; MAX_BLOCKS]> = smallvec![Block::at(0)];
-        let mut arrivals: SmallVec<[Block; MAX_BLOCKS]> = SmallVec::new();
+    fn frameless_candidates(&self) -> SmallVec<Block, MAX_BLOCKS> {
+        let mut blocks: SmallVec<Block, MAX_BLOCKS> = SmallVec::inline([Block::at(0)]);
+        let mut arrivals: SmallVec<Block, MAX_BLOCKS> = SmallVec::new();
         let mut visited = 0;
         while let Some(&block) = blocks.get(visited) {
             visited += 1;

@@ -18,7 +18,7 @@ pub const MAX_DISPLACEMENT: u64 = 1 << 29;
 #[derive(Default)]
 struct Offset {
     constant: i64,
-    terms: SmallVec<[(Value, u64); 2]>,
+    terms: SmallVec<(Value, u64), 2>,
 }
 
 impl Selector<'_> {

@@ -47,7 +47,7 @@ pub struct Passed {
     pub is_result_address: bool,
 }
 
-pub type Passing = SmallVec<[Passed; 8]>;
+pub type Passing = SmallVec<Passed, 8>;
 
 impl Selector<'_> {
     pub(super) fn rules(&self, convention: Convention) -> Result<&'static Rules> {

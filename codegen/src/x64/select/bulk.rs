@@ -100,7 +100,7 @@ impl Selector<'_> {
             return None;
         }
         let (left, right) = (self.address(left), self.address(right));
-        let differences: SmallVec<[VReg; 4]> = chunks(length, 8)
+        let differences: SmallVec<VReg, 4> = chunks(length, 8)
             .map(|(offset, size)| {
                 let own = self.zero_extend(left.offset(offset), size);
                 let other = match size {
@@ -143,7 +143,7 @@ impl Selector<'_> {
         length: u64,
         may_overlap: bool,
     ) {
-        let mut loaded: SmallVec<[(i32, u8, VReg); 8]> = SmallVec::new();
+        let mut loaded: SmallVec<(i32, u8, VReg), 8> = SmallVec::new();
         for (offset, size) in chunks(length, 16) {
             let value = self.load(bank_for(size), size, source.offset(offset));
             match may_overlap {

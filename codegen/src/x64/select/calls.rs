@@ -18,7 +18,7 @@ use crate::x64::plan::{CallSite, Callee};
 use crate::x64::registers::{R10, R11, RAX, RSP};
 use crate::x64::table::Op;
 
-pub type Operands = SmallVec<[Operand; 16]>;
+pub type Operands = SmallVec<Operand, 16>;
 
 /// A call, whether it is written as one or wrapped in an intrinsic.
 pub struct Request<'a> {
@@ -27,7 +27,7 @@ pub struct Request<'a> {
     pub callee: Value,
     pub arguments: &'a [Value],
     /// The parts of the arguments. `Passed::index` is where those of one argument start.
-    members: SmallVec<[Value; 8]>,
+    members: SmallVec<Value, 8>,
     pub passing: Passing,
     pub assigner: Assigner,
     pub is_variadic: bool,
@@ -224,7 +224,7 @@ impl<'a> Selector<'a> {
         }
         if request.intrinsic == Some(Intrinsic::Deoptimize) {
             // The runtime replaces the frame, so nothing sees this result.
-            let classes: SmallVec<[_; 4]> = self
+            let classes: SmallVec<_, 4> = self
                 .part_types(body.ty(inst))
                 .iter()
                 .map(|&ty| self.class(ty))

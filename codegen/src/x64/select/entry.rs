@@ -299,7 +299,7 @@ impl Selector<'_> {
         let ty = self.incoming.result_type;
         match self.result_extension(ty, [self.incoming.attributes; 2]) {
             Mode::Extended { is_signed } if is_signed || ty != Type::I1 => {
-                Parts::from_elem(self.extended(result, is_signed, 4), 1)
+                smallvec::from_elem(self.extended(result, is_signed, 4), 1)
             }
             _ if self.module.types.is_aggregate(ty)
                 && self.body.defined_by(result, Opcode::Call).is_some() =>

@@ -100,7 +100,7 @@ pub fn select(
 }
 
 /// The values of a tuple's parts, or the one value of a scalar.
-pub type Parts = SmallVec<[VReg; 4]>;
+pub type Parts = SmallVec<VReg, 4>;
 
 pub struct Selector<'a> {
     pub module: &'a Module,
@@ -317,14 +317,14 @@ impl<'a> Selector<'a> {
 
     /// The types of a tuple's parts. A scalar is its own one part, and `void` and `token` have none.
     #[inline]
-    pub fn part_types(&self, ty: Type) -> SmallVec<[Type; 4]> {
+    pub fn part_types(&self, ty: Type) -> SmallVec<Type, 4> {
         match ty {
             Type::VOID | Type::TOKEN | Type::METADATA => SmallVec::new(),
-            _ if ty.is_common_scalar() => SmallVec::from_buf_and_len([ty; 4], 1),
+            _ if ty.is_common_scalar() => SmallVec::inline([ty]),
             _ => match &self.module.types[ty] {
-                TypeData::Struct { fields, .. } => SmallVec::from_slice(fields),
-                TypeData::Array { element, len } => SmallVec::from_elem(*element, *len as usize),
-                _ => SmallVec::from_elem(ty, 1),
+                TypeData::Struct { fields, .. } => SmallVec::from(&**fields),
+                TypeData::Array { element, len } => smallvec::from_elem(*element, *len as usize),
+                _ => SmallVec::inline([ty]),
             },
         }
     }
@@ -465,13 +465,13 @@ impl<'a> Selector<'a> {
     }
 
     /// The parts of a tuple that is built by `insertvalue`. A scalar is its own one part.
-    pub fn members(&self, mut tuple: Value) -> SmallVec<[Value; 4]> {
+    pub fn members(&self, mut tuple: Value) -> SmallVec<Value, 4> {
         let (module, ty) = (self.module, self.type_of(tuple));
         if !module.types.is_aggregate(ty) {
-            return SmallVec::from_elem(tuple, 1);
+            return SmallVec::inline([tuple]);
         }
         let count = module.types.member_count(ty).unwrap_or(0) as usize;
-        let mut members: SmallVec<[Option<Value>; 4]> = SmallVec::from_elem(None, count);
+        let mut members: SmallVec<Option<Value>, 4> = smallvec::from_elem(None, count);
         while let Some(insert) = self.body.defined_by(tuple, Opcode::InsertValue) {
             let [rest, member, index] = self.body.leading(insert);
             members[module.as_int(index).unwrap_or(0) as usize].get_or_insert(member);

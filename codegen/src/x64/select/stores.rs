@@ -35,7 +35,7 @@ impl Selector<'_> {
         let Some((base, last)) = self.piece(store) else {
             return false;
         };
-        let mut pieces: SmallVec<[Piece; 8]> = SmallVec::from_elem(last, 1);
+        let mut pieces: SmallVec<Piece, 8> = SmallVec::inline([last]);
         for inst in std::iter::successors(body.previous_inst(store), |&it| body.previous_inst(it))
             .take(MAX_DISTANCE)
         {

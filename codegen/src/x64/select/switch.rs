@@ -300,7 +300,7 @@ impl Selector<'_> {
                 return self.cluster(
                     lowering,
                     cluster,
-                    Some(default).filter(|_| !is_certain),
+                    (!is_certain).then_some(default),
                     default,
                 );
             }
@@ -469,7 +469,7 @@ impl Lowering {
     fn weighed(&self, target: usize, weight: f32) -> EdgeInfo {
         let is_plain = !self.is_profiled && weight == EdgeInfo::PLAIN_WEIGHT;
         EdgeInfo {
-            weight: Some(weight).filter(|_| !is_plain),
+            weight: (!is_plain).then_some(weight),
             ..self.edges[target]
         }
     }

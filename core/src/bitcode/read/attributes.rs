@@ -1,7 +1,6 @@
 //! Attribute groups, each the set for one place of a signature, and the lists that join them.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::types::{self, TypeTable};
 use super::{File, Source, constants, optional_entry, undefined, unknown};
@@ -69,7 +68,7 @@ impl AttributeTable {
     fn read_lists(&mut self, file: &File<'_>, block: BlockRef, module: &Module) -> Result<()> {
         file.each_record(block, |_, fields, _| {
             // Those of the function, the result and each parameter.
-            let mut sets = SmallVec::<[_; 16]>::from_elem(AttributeSet::EMPTY, 2);
+            let mut sets = smallvec::from_elem::<_, 16>(AttributeSet::EMPTY, 2);
             for &id in fields.0 {
                 let group = self.groups.get(&id);
                 let &(place, set) = group.ok_or_else(|| undefined("attribute group", id))?;

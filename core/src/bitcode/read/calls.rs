@@ -46,7 +46,7 @@ impl FunctionReader<'_> {
     pub fn call(&mut self, code: u32, mut fields: Fields<'_>) -> Result<()> {
         let attributes = self.source.attributes.list(fields.take()?)?;
         let packed = fields.take()?;
-        let mut successors = SmallVec::<[u64; 2]>::new();
+        let mut successors = SmallVec::<u64, 2>::new();
         let mut flags = Flags::empty();
         let (opcode, convention) = match code {
             code::CALL => {
@@ -60,13 +60,13 @@ impl FunctionReader<'_> {
                 (Opcode::Call, packed >> 1)
             }
             code::INVOKE => {
-                successors.extend_from_slice(fields.take_many(2)?);
+                successors.extend_from_slice_copy(fields.take_many(2)?);
                 (Opcode::Invoke, packed)
             }
             _ => {
                 successors.push(fields.take()?);
                 let count = fields.take()?;
-                successors.extend_from_slice(fields.take_many(count)?);
+                successors.extend_from_slice_copy(fields.take_many(count)?);
                 (Opcode::CallBranch, packed >> 1)
             }
         };

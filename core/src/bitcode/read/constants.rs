@@ -159,7 +159,7 @@ fn number(module: &Module, ty: Type, code: u32, mut fields: Fields<'_>) -> Resul
 /// An integer of type `ty` from its words, each of which is written as a signed number.
 pub fn wide_int(module: &Module, ty: Type, fields: &[u64]) -> Value {
     let words = fields.iter().map(|&it| codes::decode_signed(it) as u64);
-    module.wide_int(ty, &words.collect::<SmallVec<[u64; 2]>>())
+    module.wide_int(ty, &words.collect::<SmallVec<u64, 2>>())
 }
 
 /// An array or vector of plain numbers.
@@ -217,7 +217,7 @@ fn assembly(source: &Source<'_>, module: &Module, mut fields: Fields<'_>) -> Res
     }))))
 }
 
-type Parts = SmallVec<[Value; 8]>;
+type Parts = SmallVec<Value, 8>;
 
 /// Makes each compound after its parts.
 struct Maker<'a, 'v> {
@@ -327,7 +327,7 @@ impl Maker<'_, '_> {
         parts: &mut Parts,
     ) -> Result<Value> {
         let (mut detail, mut flags, mut in_range) = (Detail::None, Flags::empty(), None);
-        let mut ids = SmallVec::<[u64; 8]>::new();
+        let mut ids = SmallVec::<u64, 8>::new();
         let opcode = match (code, fields.0) {
             (code::CAST, &[operation, _, value, ..]) => {
                 ids.push(value);

@@ -56,7 +56,7 @@ pub struct FunctionReader<'a> {
     /// The instructions that may have an operand which was not yet defined.
     unfinished: Vec<Inst>,
     /// Each `!DIArgList` that is an argument. Its node is made when its values are all defined.
-    argument_lists: Vec<(Metadata, SmallVec<[Option<Value>; 2]>)>,
+    argument_lists: Vec<(Metadata, SmallVec<Option<Value>, 2>)>,
     /// The calls that are removed when the body is complete.
     pub unwanted: Vec<Inst>,
     block_addresses: BlockAddresses,
@@ -347,8 +347,8 @@ impl FunctionReader<'_> {
         }
     }
 
-    fn listed_values(&mut self, list: u32) -> Result<SmallVec<[Option<Value>; 2]>> {
-        let ids: SmallVec<[u64; 4]> = self.metadata.list(list)?.into();
+    fn listed_values(&mut self, list: u32) -> Result<SmallVec<Option<Value>, 2>> {
+        let ids: SmallVec<u64, 4> = self.metadata.list(list)?.into();
         ids.into_iter().map(|id| self.wrapped_value(id)).collect()
     }
 

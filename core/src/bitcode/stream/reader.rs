@@ -420,8 +420,8 @@ impl<'a> Fields<'a> {
     }
 
     /// The remaining fields, as characters.
-    pub fn text(self) -> SmallVec<[u8; 64]> {
-        let mut text = SmallVec::from_elem(0, self.0.len());
+    pub fn text(self) -> SmallVec<u8, 64> {
+        let mut text = smallvec::from_elem(0, self.0.len());
         for (byte, &field) in text.iter_mut().zip(self.0) {
             *byte = field as u8;
         }

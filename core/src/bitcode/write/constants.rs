@@ -151,7 +151,7 @@ impl Context<'_> {
                 ids.id(Key::Constant(operand)),
             ]
         };
-        let operands: smallvec::SmallVec<[_; 4]> = expression.operands.iter().map(typed).collect();
+        let operands: smallvec::SmallVec<_, 4> = expression.operands.iter().map(typed).collect();
         let mut record = |code, values: &[u64]| {
             fields.extend_from_slice(values);
             code

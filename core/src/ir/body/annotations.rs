@@ -25,11 +25,11 @@ pub struct DebugRecord {
     pub kind: DebugRecordKind,
     /// The values of the first argument, then the address of a `dbg_assign`. `None` was optimized
     /// away.
-    pub values: smallvec::SmallVec<[Option<Value>; 2]>,
+    pub values: smallvec::SmallVec<Option<Value>, 2>,
     /// Whether the first argument is a `!DIArgList`.
     pub is_list: bool,
     /// The other arguments, in order. The last is the location.
-    pub nodes: smallvec::SmallVec<[Metadata; 4]>,
+    pub nodes: smallvec::SmallVec<Metadata, 4>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -130,13 +130,13 @@ impl Body {
             .iter()
             .copied()
             .filter(|it| it.kind != kind);
-        let all: smallvec::SmallVec<[_; 4]> = others.chain([Attachment { kind, node }]).collect();
+        let all: smallvec::SmallVec<_, 4> = others.chain([Attachment { kind, node }]).collect();
         self.set_attachments(inst, &all);
     }
 
     pub fn retain_attachments(&mut self, inst: Inst, keep: impl Fn(&Attachment) -> bool) {
         if !self.attachments(inst).iter().all(&keep) {
-            let kept: smallvec::SmallVec<[_; 4]> = self
+            let kept: smallvec::SmallVec<_, 4> = self
                 .attachments(inst)
                 .iter()
                 .copied()

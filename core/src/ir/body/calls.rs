@@ -134,7 +134,7 @@ impl Body {
 
     /// Gives a call `bundle`, in place of any with its tag.
     pub fn set_bundle(&mut self, inst: Inst, bundle: BundleView<'_>) {
-        let mut shapes: smallvec::SmallVec<[(Name, usize); 2]> = self
+        let mut shapes: smallvec::SmallVec<(Name, usize), 2> = self
             .bundles(inst)
             .map(|it| (it.tag, it.operands.len()))
             .collect();

@@ -138,7 +138,7 @@ impl Body {
             next = self.next_inst(inst);
             self.place(inst, Position::End(target));
         }
-        let mut successors: SmallVec<[Block; 4]> = self.successors(target).collect();
+        let mut successors: SmallVec<Block, 4> = self.successors(target).collect();
         successors.sort_unstable();
         successors.dedup();
         for successor in successors {

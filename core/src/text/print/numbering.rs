@@ -124,7 +124,7 @@ impl Numbering {
 
     /// Numbers a node and those that it reaches, depth first.
     fn add_node(&mut self, module: &Module, root: Metadata) {
-        let mut stack: smallvec::SmallVec<[_; 16]> = smallvec::smallvec![root];
+        let mut stack: smallvec::SmallVec<_, 16> = smallvec::SmallVec::inline([root]);
         while let Some(handle) = stack.pop() {
             let node = &module.metadata[handle];
             if is_written_in_place(node) || self.node_numbers.get(handle).is_some() {

@@ -8,7 +8,7 @@ use crate::ir::{Attachment, DebugRecord, DebugRecordKind, Inst, Name, Value};
 
 impl BodyParser<'_, '_> {
     pub fn attachments(&mut self, inst: Inst) -> Result<()> {
-        let mut kept: SmallVec<[Attachment; 4]> = SmallVec::new();
+        let mut kept: SmallVec<Attachment, 4> = SmallVec::new();
         while self.cursor.eat(b',') {
             // By far the commonest, and of no use without the optimizer.
             if !self.source.options.keeps(Name::TBAA) && self.cursor.starts_with("!tbaa !") {

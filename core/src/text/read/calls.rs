@@ -1,6 +1,6 @@
 //! `call`, `invoke` and `callbr`.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::body::BodyParser;
 use super::cursor::{Ident, error_at};
@@ -26,7 +26,8 @@ impl<'a> BodyParser<'a, '_> {
             _ => mark,
         };
         let convention = self.convention()?;
-        let mut sets: SmallVec<[_; 12]> = smallvec![AttributeSet::EMPTY, self.value_attributes()?];
+        let mut sets: SmallVec<_, 12> =
+            SmallVec::inline([AttributeSet::EMPTY, self.value_attributes()?]);
         let space = self.address_space()?;
         let (type_at, written) = (self.cursor.at, self.any_type()?);
         let (callee_at, callee) = (self.cursor.at, self.callee(space)?);
@@ -150,7 +151,7 @@ impl<'a> BodyParser<'a, '_> {
 
     /// Pushes each argument, its type and its attributes on their lists.
     #[inline(always)]
-    fn arguments(&mut self, flags: Flags, sets: &mut SmallVec<[AttributeSet; 12]>) -> Result<()> {
+    fn arguments(&mut self, flags: Flags, sets: &mut SmallVec<AttributeSet, 12>) -> Result<()> {
         self.cursor.expect(b'(')?;
         let mut more = !self.cursor.eat(b')');
         let mut forwards = false;
@@ -215,7 +216,7 @@ impl<'a> BodyParser<'a, '_> {
         self.metadata().map(Value::from)
     }
 
-    fn bundles(&mut self, bundles: &mut SmallVec<[(Name, usize); 2]>) -> Result<()> {
+    fn bundles(&mut self, bundles: &mut SmallVec<(Name, usize), 2>) -> Result<()> {
         loop {
             let (tag, start) = (self.string_name()?, self.scratch.operands.len());
             self.cursor.expect(b'(')?;

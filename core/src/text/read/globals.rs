@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::cursor::{Ident, error_at};
 use super::split::{Extent, Named, skip_group};
@@ -136,7 +136,8 @@ impl<'a> Parser<'a, '_> {
         self.linkage(info);
         let convention = self.convention()?;
         self.pointee = None;
-        let mut sets: SmallVec<[_; 12]> = smallvec![AttributeSet::EMPTY, self.value_attributes()?];
+        let mut sets: SmallVec<_, 12> =
+            SmallVec::inline([AttributeSet::EMPTY, self.value_attributes()?]);
         let result = self.any_type()?;
         if self.cursor.peek() != b'@' {
             return Err(self.cursor.expected("the name of the function"));

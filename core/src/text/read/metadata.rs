@@ -141,7 +141,7 @@ impl Parser<'_, '_> {
     }
 
     pub(super) fn tuple(&mut self, distinct: bool) -> Result<Node> {
-        let mut members = smallvec::SmallVec::<[_; 16]>::new();
+        let mut members = smallvec::SmallVec::<_, 16>::new();
         self.cursor.expect(b'{')?;
         self.list(b'}', |parser| {
             members.push(parser.optional_metadata()?);

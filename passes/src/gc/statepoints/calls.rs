@@ -112,7 +112,7 @@ impl<'a> Writer<'a> {
         }
         self.write_statepoint(body, call, &roots);
 
-        let mut places = SmallVec::<[(Position, Inst); 2]>::new();
+        let mut places = SmallVec::<(Position, Inst), 2>::new();
         if body.opcode(call) == Opcode::Invoke {
             let [normal, unwind] = body.invoke_targets(call);
             let pad = body
@@ -183,7 +183,7 @@ impl<'a> Writer<'a> {
             operands,
         });
         let targets = body.operands(call).iter().filter_map(|it| it.as_block());
-        let targets = SmallVec::<[Block; 2]>::from_iter(targets);
+        let targets = SmallVec::<Block, 2>::from_iter(targets);
         let views = Vec::from_iter(views);
         body.set_call(
             call,

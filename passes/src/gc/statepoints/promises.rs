@@ -95,6 +95,6 @@ fn weaken(
         !matches!(it.kind(), Some(Memory | NoFree | NoSync))
     });
     let parameters = old.parameters.iter().zip(parameters).map(of_value);
-    let parameters = SmallVec::<[_; 8]>::from_iter(parameters);
+    let parameters = SmallVec::<_, 8>::from_iter(parameters);
     attributes.list(function, of_value((&old.result, result)), &parameters)
 }

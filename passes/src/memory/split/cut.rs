@@ -60,7 +60,7 @@ impl Splitter<'_> {
             let own = accesses[first..]
                 .iter()
                 .take_while(|it| it.start < piece.end);
-            let mut own: SmallVec<[Use; 4]> = own.chain(&markers).copied().collect();
+            let mut own: SmallVec<Use, 4> = own.chain(&markers).copied().collect();
             match piece.ty {
                 Some(_) => self.promote(piece, &mut own, ssa),
                 None => self.rehouse(alloca, piece, &own),

@@ -88,7 +88,7 @@ sheaf_core::handle! {
 struct ObjectData {
     alloca: Inst,
     size: u64,
-    uses: SmallVec<[Use; 4]>,
+    uses: SmallVec<Use, 4>,
     /// The `getelementptr`s that point into it.
     addresses: Vec<Inst>,
     /// Whether it has to stay as it is.
@@ -323,7 +323,7 @@ impl Splitter<'_> {
     }
 
     /// Removes an object and the addresses in it, and returns its uses.
-    fn retire(&mut self, object: Object) -> SmallVec<[Use; 4]> {
+    fn retire(&mut self, object: Object) -> SmallVec<Use, 4> {
         let data = &mut self.objects[object];
         data.is_pinned = true;
         for address in data.addresses.drain(..).chain([data.alloca]) {

@@ -13,7 +13,7 @@ impl Splitter<'_> {
     pub(super) fn promote(&mut self, piece: &Piece, uses: &mut [Use], ssa: &mut SsaBuilder<'_>) {
         let (module, ty) = (self.module, piece.ty.expect("it can be a value"));
         uses.sort_by_key(|it| it.order);
-        let (mut assignments, mut reads) = (SmallVec::<[_; 8]>::new(), SmallVec::<[_; 8]>::new());
+        let (mut assignments, mut reads) = (SmallVec::<_, 8>::new(), SmallVec::<_, 8>::new());
         let (mut block, mut held) = (None, None);
         for access in uses {
             let inst = access.inst;

@@ -42,7 +42,7 @@ impl Combiner<'_> {
 
     fn flatten(&mut self, inst: Inst) -> Option<Value> {
         let types = &self.module.types;
-        let operands = SmallVec::<[Value; 4]>::from_slice(self.body.operands(inst));
+        let operands = SmallVec::<Value, 4>::from(self.body.operands(inst));
         let (mut address, mut offset) = self.offset_base(operands[0]);
         let mut flags = self.body.flags(inst);
         if address != operands[0] {

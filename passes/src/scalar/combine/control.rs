@@ -116,12 +116,12 @@ impl Combiner<'_> {
             }
             Arrival::Default(switch) => {
                 let cases = self.body.cases(switch).map(|case| case.0);
-                for case in SmallVec::<[Value; MAX_EXCLUDED_CASES]>::from_iter(cases) {
+                for case in SmallVec::<Value, MAX_EXCLUDED_CASES>::from_iter(cases) {
                     self.learn_order(Predicate::Ne, self.body.operand(switch, 0), case, 0);
                 }
             }
         }
-        let mut live = SmallVec::<[Block; 4]>::from_slice(predecessors);
+        let mut live = SmallVec::<Block, 4>::from(predecessors);
         if self.edges.is_changed {
             live.retain(|from| self.is_live_edge(*from, block));
         }

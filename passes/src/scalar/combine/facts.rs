@@ -257,7 +257,7 @@ impl Combiner<'_> {
     }
 
     fn merged(&self, phi: Inst) -> Option<Known> {
-        let (mut all, mut steps) = (None::<Known>, smallvec::SmallVec::<[_; 2]>::new());
+        let (mut all, mut steps) = (None::<Known>, smallvec::SmallVec::<_, 2>::new());
         for (value, from) in self.body.incoming(phi) {
             if !self.is_live_edge(from, self.block) || value == phi.into() {
                 continue;

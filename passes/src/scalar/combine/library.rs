@@ -15,7 +15,7 @@ impl Combiner<'_> {
         let name = library_function(self.module, self.body, call)?;
         let ty = self.body.ty(call);
         let types = self.body.arguments(call).iter().map(|&it| self.type_of(it));
-        let types: smallvec::SmallVec<[Type; 4]> = types.collect();
+        let types: smallvec::SmallVec<Type, 4> = types.collect();
         let argument = |index| self.body.arguments(call)[index];
         let as_intrinsic = match (name, ty, &types[..]) {
             (b"strlen", Type::I64, [Type::PTR]) => {

@@ -130,7 +130,7 @@ impl Combiner<'_> {
             return phi;
         }
         let (block, edges, ty) = (data.block, data.edges.clone(), self.body.ty(load));
-        let mut operands = SmallVec::<[Value; 8]>::new();
+        let mut operands = SmallVec::<Value, 8>::new();
         for &from in self.cfg.predecessors(block) {
             let value = match edges.iter().find(|edge| edge.0 == from) {
                 Some(&(_, Some(source))) => self.merged_value(load, location, source),

@@ -159,8 +159,8 @@ impl Combiner<'_> {
         }
     }
 
-    fn operands_with(&self, inst: Inst, first: Value) -> SmallVec<[Value; 3]> {
-        let mut operands = SmallVec::from_slice(self.body.operands(inst));
+    fn operands_with(&self, inst: Inst, first: Value) -> SmallVec<Value, 3> {
+        let mut operands = SmallVec::from(self.body.operands(inst));
         operands[0] = first;
         operands
     }
@@ -203,7 +203,7 @@ impl Combiner<'_> {
         {
             return None;
         }
-        let mut entries = SmallVec::<[(Option<Value>, Value, Block); 4]>::new();
+        let mut entries = SmallVec::<(Option<Value>, Value, Block), 4>::new();
         for (value, from) in self.body.incoming(phi) {
             if !self.is_visited(from) || self.cfg.rank(from) >= self.cfg.rank(home) {
                 return None;
@@ -219,7 +219,7 @@ impl Combiner<'_> {
             }
             entries.push((result, value, from));
         }
-        let mut operands = SmallVec::<[Value; 8]>::new();
+        let mut operands = SmallVec::<Value, 8>::new();
         for (result, value, from) in entries {
             let twin = operands
                 .chunks(2)

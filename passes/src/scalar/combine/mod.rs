@@ -396,7 +396,7 @@ impl Combiner<'_> {
     fn insert(&mut self, inst: Inst) -> Value {
         self.body.copy_place(inst, self.current);
         self.body.place(inst, Position::Before(self.current));
-        let operands = SmallVec::<[Value; 4]>::from_slice(self.body.operands(inst));
+        let operands = SmallVec::<Value, 4>::from(self.body.operands(inst));
         for used in operands.iter().filter_map(|it| it.as_inst()) {
             self.adjust_uses(used, 1);
         }

@@ -38,7 +38,7 @@ impl Flow<'_> {
                     second,
                 ))
             })?;
-        let insts: SmallVec<[Inst; 4]> = self
+        let insts: SmallVec<Inst, 4> = self
             .body
             .insts(next)
             .take_while(|&it| it != second)
@@ -135,7 +135,7 @@ impl Flow<'_> {
                 .iter()
                 .copied()
                 .step_by(2)
-                .collect::<SmallVec<[Value; 8]>>()
+                .collect::<SmallVec<Value, 8>>()
         };
         if more[0] != operands[0] || cases(&more).iter().any(|it| cases(&operands).contains(it)) {
             return None;
@@ -162,7 +162,7 @@ impl Flow<'_> {
             self.body.place(start, Position::Before(first));
         }
         operands[1] = more[1];
-        operands.extend_from_slice(&more[2..]);
+        operands.extend_from_slice_copy(&more[2..]);
         self.body
             .rewrite(first, Opcode::Switch, Type::VOID, &operands);
         self.body.remove_block(next);
@@ -172,19 +172,19 @@ impl Flow<'_> {
 }
 
 /// The operands of a small `switch` without weights that does what a terminator does.
-fn as_switch(module: &Module, body: &Body, end: Inst) -> Option<SmallVec<[Value; 8]>> {
+fn as_switch(module: &Module, body: &Body, end: Inst) -> Option<SmallVec<Value, 8>> {
     let mut operands = match (body.opcode(end), body.operands(end)) {
         _ if body.attachment(end, Name::PROF).is_some() => return None,
         (Opcode::Switch, operands) if operands.len() <= MAX_EDITED_EDGES => {
-            SmallVec::from_slice(operands)
+            SmallVec::from(operands)
         }
         (Opcode::Branch, &[condition, if_true, if_false]) => {
             let compare = body.defined_by(body.resolve(condition), Opcode::ICmp)?;
             let [value, case] = body.leading(compare);
             module.as_int(case)?;
             match body.predicate(compare) {
-                Predicate::Eq => SmallVec::from_slice(&[value, if_false, case, if_true]),
-                Predicate::Ne => SmallVec::from_slice(&[value, if_true, case, if_false]),
+                Predicate::Eq => SmallVec::from(&[value, if_false, case, if_true]),
+                Predicate::Ne => SmallVec::from(&[value, if_true, case, if_false]),
                 _ => return None,
             }
         }

@@ -57,7 +57,7 @@ fn skip_empty_blocks(body: &mut Body) {
             targets.set(block, Some(target));
         }
     }
-    let mut next = Some(body.entry()).filter(|_| !targets.is_empty());
+    let mut next = (!targets.is_empty()).then_some(body.entry());
     while let Some(block) = next {
         next = body.next_block(block);
         if edit::may_redirect(body, block) {
@@ -206,7 +206,7 @@ impl Flow<'_> {
             let entries = sources
                 .iter()
                 .flat_map(|&it| [entry(body, phi, it), it.into()]);
-            let entries: SmallVec<[Value; 8]> = entries.collect();
+            let entries: SmallVec<Value, 8> = entries.collect();
             body.retain_incoming(phi, |_, from| from != block);
             body.extend_operands(phi, &entries);
         });

@@ -36,7 +36,7 @@ impl Flow<'_> {
                 .insts(arm)
                 .filter(|&it| self.body.opcode(it) != Opcode::Jump)
         });
-        let insts: SmallVec<[Inst; 8]> = insts.take(BUDGET + 1).collect();
+        let insts: SmallVec<Inst, 8> = insts.take(BUDGET + 1).collect();
         insts
             .iter()
             .for_each(|&inst| self.body.resolve_operands(inst));
@@ -45,7 +45,7 @@ impl Flow<'_> {
         }
         self.update_phis(join);
         let (module, body) = (self.module, &mut *self.body);
-        let mut choices = SmallVec::<[_; 4]>::new();
+        let mut choices = SmallVec::<_, 4>::new();
         for phi in body.phis(join) {
             let values = sides
                 .map(|it| body.resolve(body.incoming_from(phi, it).expect("an entry per edge")));

@@ -49,7 +49,7 @@ fn is_idle_pad(module: &Module, body: &Body, mut block: Block) -> Option<()> {
         .landing_pad(block)
         .filter(|&it| body.operands(it).is_empty())?;
     // The exception, and the values that hold its pointer.
-    let mut holders = SmallVec::<[Value; 8]>::from_slice(&[pad.into()]);
+    let mut holders = SmallVec::<Value, 8>::from(&[pad.into()]);
     let (mut inst, mut from) = (pad, block);
     for _ in 0..MAX_STEPS {
         inst = body.next_inst(inst)?;
@@ -63,7 +63,7 @@ fn is_idle_pad(module: &Module, body: &Body, mut block: Block) -> Option<()> {
             (Opcode::Phi, operands) if operands.len() <= 8 * MAX_STEPS => {
                 body.incoming_from(inst, from)
             }
-            (Opcode::ExtractValue, &[whole, index]) => Some(whole).filter(|_| is_first(index)),
+            (Opcode::ExtractValue, &[whole, index]) => is_first(index).then_some(whole),
             (Opcode::InsertValue, &[rest, member, index]) => {
                 Some(if is_first(index) { member } else { rest })
             }

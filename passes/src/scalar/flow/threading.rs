@@ -107,14 +107,14 @@ impl Threader<'_> {
             .predecessors(block)
             .iter()
             .filter(|&&it| !self.is_bypassed[it]);
-        let mut sources: SmallVec<[Block; 8]> =
+        let mut sources: SmallVec<Block, 8> =
             old.chain(&self.new_sources[block]).copied().collect();
         sources.dedup();
         let condition = body.operand(end, 0);
         let merged = body
             .defined_by(condition, Opcode::Phi)
             .filter(|&it| body.block_of(it) == Some(block));
-        let mut plans = SmallVec::<[(Option<Block>, Block); 8]>::new();
+        let mut plans = SmallVec::<(Option<Block>, Block), 8>::new();
         for &source in sources.iter().filter(|&&it| edit::may_redirect(body, it)) {
             let known = Edge::new(self, body, source, block).known(condition, MAX_DEPTH, true);
             let target = known.and_then(|it| target(self.module, body, end, &it));
@@ -134,7 +134,7 @@ impl Threader<'_> {
         plans.sort_unstable();
         self.is_bypassed[block] = plans.len() == sources.len();
         for group in plans.chunk_by(|a, b| a.0.is_some() && a.0 == b.0) {
-            let sources: SmallVec<[Block; 8]> = group.iter().map(|plan| plan.1).collect();
+            let sources: SmallVec<Block, 8> = group.iter().map(|plan| plan.1).collect();
             let copy = self.duplicator.peel(body, &[block], &sources);
             if let Some(target) = group[0].0 {
                 edit::make_jump(body, body.terminator(copy), target);
@@ -203,7 +203,7 @@ struct Edge<'a> {
     duplicator: &'a Duplicator,
     from: Block,
     to: Block,
-    facts: SmallVec<[(Value, Known); 4]>,
+    facts: SmallVec<(Value, Known), 4>,
 }
 
 impl<'a> Edge<'a> {

@@ -2,7 +2,7 @@
 
 use sheaf_core::Result;
 use sheaf_core::ir::{Inst, Type, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::intrinsic_table::{self, Usage};
 use super::simd::Simd;
@@ -48,7 +48,7 @@ impl Selector<'_> {
     fn sequence(&mut self, call: Inst, name: &[u8]) -> Option<Parts> {
         let index = SEQUENCES.iter().position(|it| it.name.as_bytes() == name)?;
         let sequence = &SEQUENCES[index];
-        let mut operands = SmallVec::<[Operand; 2]>::new();
+        let mut operands = SmallVec::<Operand, 2>::new();
         match (self.body.arguments(call), sequence.has_argument) {
             ([], false) => {}
             (&[argument], true) if self.type_of(argument) <= Type::PTR => {
@@ -83,7 +83,7 @@ impl Selector<'_> {
             ty if self.module.types.is_int(ty) => Some(b'i'),
             ty => self.module.types.as_vector(ty).map(|_| b'v'),
         };
-        let kinds: SmallVec<[u8; 8]> = arguments.iter().map(kind).collect::<Option<_>>()?;
+        let kinds: SmallVec<u8, 8> = arguments.iter().map(kind).collect::<Option<_>>()?;
         let sizes = arguments
             .iter()
             .map(|&it| self.type_of(it))
@@ -105,12 +105,12 @@ impl Selector<'_> {
             return self.access_intrinsic(instruction, usage, arguments, &kinds);
         }
         if kinds.contains(&b'v') {
-            return Some(smallvec![self.vector_operation(
+            return Some(SmallVec::inline([self.vector_operation(
                 instruction,
                 usage,
                 arguments,
-                &kinds
-            )?]);
+                &kinds,
+            )?]));
         }
         self.general_intrinsic(instruction, usage, arguments)
     }
@@ -166,7 +166,7 @@ impl Selector<'_> {
                     RCX
                 };
                 let result = self.value(place.bank(), 4);
-                let mut after: SmallVec<[_; 3]> = smallvec![defined_in(result, place)];
+                let mut after: SmallVec<_, 3> = SmallVec::inline([defined_in(result, place)]);
                 if let [_, first_length, _, second_length] = sources[..] {
                     after.extend([used_in(first_length, RAX), used_in(second_length, RDX)]);
                 }
@@ -219,9 +219,15 @@ impl Selector<'_> {
         let address = (kinds[0] == b'p').then(|| self.address(arguments[0]))?;
         let sources: Parts = arguments[1..].iter().map(|&it| self.register(it)).collect();
         match (usage, kinds) {
-            (Usage::Load, b"p") => return Some(smallvec![self.unary(instruction, address)]),
+            (Usage::Load, b"p") => {
+                return Some(SmallVec::inline([self.unary(instruction, address)]));
+            }
             (Usage::MaskedLoad, b"pv") => {
-                return Some(smallvec![self.binary(instruction, sources[0], address)]);
+                return Some(SmallVec::inline([self.binary(
+                    instruction,
+                    sources[0],
+                    address,
+                )]));
             }
             (Usage::MaskedStore, b"pvv") => self.emit(
                 instruction,
@@ -242,7 +248,7 @@ impl Selector<'_> {
                     .chain([defined_in(low, RAX), defined_in(high, RDX)])
                     .collect();
                 self.emit(instruction, &[], Some(address.locked().into()), &operands);
-                return Some(smallvec![low, high, self.set(Condition::Equal)]);
+                return Some(SmallVec::inline([low, high, self.set(Condition::Equal)]));
             }
             _ => return None,
         }
@@ -264,22 +270,22 @@ impl Selector<'_> {
                 Parts::new()
             }
             (Usage::General, &[source, control]) if matches!(op, Op::Bzhi | Op::Bextr) => {
-                smallvec![self.binary(instruction, control, source)]
+                SmallVec::inline([self.binary(instruction, control, source)])
             }
             (Usage::General, &[left, right]) => {
                 let size = self.size_of(arguments[1]);
-                smallvec![self.binary(op.of(size), left, right)]
+                SmallVec::inline([self.binary(op.of(size), left, right)])
             }
             (Usage::Carrying, &[carry, left, right]) => {
                 self.modify(Op::AddImmediate.of(1).with(-1), carry);
                 let sum = self.binary(instruction, left, right);
-                smallvec![self.set(Condition::Below), sum]
+                SmallVec::inline([self.set(Condition::Below), sum])
             }
             (Usage::Random, []) => {
                 let ty = *self.part_types(self.body.ty(self.root)).first()?;
                 let size = self.class(ty).1;
                 let number = self.nullary(op.of(size));
-                smallvec![number, self.flag(Condition::Below)]
+                SmallVec::inline([number, self.flag(Condition::Below)])
             }
             (Usage::Counter, [] | [_]) => self.read_counter(op, sources.first().copied()),
             _ => return None,

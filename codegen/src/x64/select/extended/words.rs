@@ -16,7 +16,7 @@ enum Term {
 }
 
 impl Selector<'_> {
-    fn terms(&mut self, operands: &[Value]) -> SmallVec<[(VReg, Term); 2]> {
+    fn terms(&mut self, operands: &[Value]) -> SmallVec<(VReg, Term), 2> {
         let (left, right) = operands.split_at(operands.len() / 2);
         let term = |(&left, &right)| match self.immediate(right) {
             Some(number) => (self.register(left), Term::Immediate(number)),
@@ -33,7 +33,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn add_words(&mut self, subtracts: bool, operands: &[Value]) -> Parts {
-        let mut operands = SmallVec::<[Value; 4]>::from_slice(operands);
+        let mut operands = SmallVec::<Value, 4>::from(operands);
         let (first, rest) = if subtracts {
             ([Op::Sub, Op::SubImmediate], [Op::Sbb, Op::SbbImmediate])
         } else {
@@ -84,6 +84,6 @@ impl Selector<'_> {
             (left, right) = (right, left);
         }
         let (left, right) = (self.register(left), self.input(right));
-        Parts::from_slice(&self.multiply_wide(op, 8, left, right))
+        Parts::from(&self.multiply_wide(op, 8, left, right))
     }
 }
