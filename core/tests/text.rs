@@ -72,8 +72,8 @@ fn a_large_text_is_cut_like_a_small_one() {
 
 /// A case prints as its `.expected` file, which `BLESS=1` rewrites, or else as itself.
 #[test]
-fn valid_and_old_text_prints_as_expected() {
-    for (path, source) in [cases("valid"), cases("old")].concat() {
+fn text_of_each_version_prints_as_expected() {
+    for (path, source) in [cases("valid"), cases("versions")].concat() {
         let (printed, expected) = (reprint(&source).unwrap(), path.with_extension("expected"));
         if std::env::var_os("BLESS").is_some() && printed != source {
             std::fs::write(&expected, &printed).unwrap();
@@ -243,7 +243,7 @@ fn damage_never_panics() {
             .wrapping_add(1);
         (state >> 33) as usize % bound
     };
-    let files = [cases("valid"), cases("old"), cases("faulty")].concat();
+    let files = [cases("valid"), cases("versions"), cases("faulty")].concat();
     let all = files
         .iter()
         .flat_map(|(_, text)| text.split([' ', ',', '(', ')', '\n']));

@@ -1,4 +1,4 @@
-//! LLVM's bitcode: reads what LLVM 15 to 22 write, and writes what LLVM 22 reads.
+//! LLVM's bitcode: reads what LLVM 15 to 23 write, and writes what LLVM 22 reads.
 //!
 //! Requires nothing of the bytes: any input gives a module or an error, and no count in it is
 //! trusted for an allocation. The rules of types are left to the verifier.

@@ -23,6 +23,7 @@ pub mod memory {
     pub const ANY: u64 = READ | WRITE;
     pub const ARGUMENTS: u64 = 0b11;
     pub const INACCESSIBLE: u64 = 0b11 << 2;
+    pub const TARGET: u64 = 0b1111 << 8;
 }
 
 /// Upgrades the attributes of a function or a call, as opposed to a result or parameter.

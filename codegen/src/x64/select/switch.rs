@@ -297,12 +297,7 @@ impl Selector<'_> {
             if rest.is_empty() {
                 let is_certain =
                     lowering.is_exhaustive || (cluster.low, cluster.high) == tree.bounds;
-                return self.cluster(
-                    lowering,
-                    cluster,
-                    (!is_certain).then_some(default),
-                    default,
-                );
+                return self.cluster(lowering, cluster, (!is_certain).then_some(default), default);
             }
             let weight = rest.iter().map(|it| it.weight).sum::<f32>() + tree.default_weight;
             let next = self.block();

@@ -52,7 +52,7 @@ impl AttributeTable {
             let (id, place) = (fields.take()?, fields.take()?);
             let mut attributes = Vec::new();
             while !fields.is_empty() {
-                attributes.push(attribute(module, types, &mut fields)?);
+                attributes.extend(attribute(module, types, &mut fields)?);
             }
             if place == codes::FUNCTION_PLACE {
                 upgrade::function_attributes(&module.names, &mut attributes);
@@ -88,7 +88,11 @@ impl AttributeTable {
     }
 }
 
-fn attribute(module: &Module, types: &TypeTable, fields: &mut Fields<'_>) -> Result<Attribute> {
+fn attribute(
+    module: &Module,
+    types: &TypeTable,
+    fields: &mut Fields<'_>,
+) -> Result<Option<Attribute>> {
     let written = fields.take()?;
     if written == shape::KEY || written == shape::KEY_AND_VALUE {
         let key = string(module, fields)?;
@@ -96,14 +100,18 @@ fn attribute(module: &Module, types: &TypeTable, fields: &mut Fields<'_>) -> Res
             shape::KEY => Name::EMPTY,
             _ => string(module, fields)?,
         };
-        return Ok(Attribute::String { key, value });
+        return Ok(Some(Attribute::String { key, value }));
     }
     let number = fields.take()?;
     if let Some(replacement) = retired_flag(number).filter(|_| written == shape::FLAG) {
-        return Ok(replacement);
+        return Ok(Some(replacement));
     }
     let kind = AttributeKind::from_bitcode(number).ok_or_else(|| unknown("attribute", number))?;
-    Ok(match (written, kind.shape()) {
+    // LLVM 23 may say that only some bytes are dead. That promise is of no use here.
+    if (written, kind) == (shape::INT, AttributeKind::DeadOnReturn) {
+        return Ok((fields.take()? == u64::MAX).then_some(Attribute::Flag(kind)));
+    }
+    Ok(Some(match (written, kind.shape()) {
         (shape::FLAG, AttributeShape::Flag) => Attribute::Flag(kind),
         (shape::INT, AttributeShape::Int) => Attribute::Int(kind, int(kind, fields.take()?)?),
         (shape::TYPE, AttributeShape::Type) => match types.get(fields.take()?)? {
@@ -128,7 +136,7 @@ fn attribute(module: &Module, types: &TypeTable, fields: &mut Fields<'_>) -> Res
             Attribute::Ranges(bounds.iter().map(range).collect())
         }
         _ => return Err(corrupt(&format!("`{}` has the wrong form", kind.keyword()))),
-    })
+    }))
 }
 
 /// What stands for a flag that LLVM 22 no longer has.

@@ -159,6 +159,11 @@ impl Parser<'_, '_> {
                 _ => None,
             }));
         };
+        // LLVM 23 may say that only some bytes are dead. That promise is of no use here.
+        if kind == AttributeKind::DeadOnReturn && self.cursor.peek() == b'(' {
+            self.parenthesized(|parser| parser.cursor.number::<u64>())?;
+            return self.nested(|parser| parser.eat_attribute(of_function));
+        }
         Ok(Some(match kind.shape() {
             AttributeShape::Flag => Attribute::Flag(kind),
             AttributeShape::Int => Attribute::Int(kind, self.attribute_number(kind)?),
@@ -282,7 +287,9 @@ impl Parser<'_, '_> {
         let (mut allowed, mut has_location) = (0, false);
         loop {
             let word = self.cursor.peek_word();
-            let location = position(&memory::LOCATIONS, word);
+            // The bits of a location, or of both that `target_mem` stands for.
+            let location = position(&memory::LOCATIONS, word).map(|index| 3 << (2 * index));
+            let location = location.or((word == b"target_mem").then_some(memory::TARGET));
             if location.is_some() {
                 self.cursor.advance(word.len());
                 self.cursor.expect(b':')?;
@@ -295,7 +302,7 @@ impl Parser<'_, '_> {
             let access = access.ok_or_else(|| self.cursor.expected("a kind of access"))? as u64;
             has_location |= location.is_some();
             allowed = match location {
-                Some(index) => allowed & !(3 << (2 * index)) | access << (2 * index),
+                Some(bits) => allowed & !bits | (access * memory::READ) & bits,
                 None => access * memory::READ,
             };
             if !self.cursor.eat(b',') {

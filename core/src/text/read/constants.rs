@@ -44,6 +44,9 @@ impl<'a> Parser<'a, '_> {
             }
             b't' if self.cursor.eat_word("true") => Value::TRUE,
             b'f' if self.cursor.eat_word("false") => Value::FALSE,
+            b'f' if ty.is_float() && self.cursor.peek_at(1) == b'0' => {
+                return self.rare_literal(ty);
+            }
             b'p' if self.cursor.eat_word("poison") => return self.blank(at, ty, b'p'),
             b'u' if self.cursor.eat_word("undef") => return self.blank(at, ty, b'u'),
             b'z' if self.cursor.eat_word("zeroinitializer") => return self.blank(at, ty, b'z'),

@@ -253,6 +253,9 @@ impl<'a> Parser<'a, '_> {
         }
         while self.cursor.at < extent.end {
             if self.eat_property(info)? {
+            } else if self.cursor.eat_word("prefalign") {
+                // A mere wish, which LLVM 22 cannot express.
+                self.alignment()?;
             } else if self.cursor.eat_word("gc") {
                 function.gc = Some(self.string_name()?);
             } else if self.cursor.eat_word("personality") {

@@ -13,6 +13,7 @@ mod calls;
 mod constants;
 mod cursor;
 mod debug_nodes;
+mod floats;
 mod globals;
 mod instructions;
 mod locals;

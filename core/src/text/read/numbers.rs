@@ -1,10 +1,7 @@
-//! Integer and floating-point literals.
+//! Literals, and the forms that integers take.
 
 use num_bigint::{BigInt, Sign};
-use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
-use rustc_apfloat::{Float, FloatConvert};
 
-use super::cursor::error_at;
 use super::{Parser, unsupported};
 use crate::ir::{Type, Value};
 use crate::{Result, limits};
@@ -97,65 +94,4 @@ impl Parser<'_, '_> {
         self.cursor.advance(token.len());
         Ok(value)
     }
-
-    fn float_literal(&mut self, ty: Type) -> Result<u128> {
-        let at = self.cursor.at;
-        let rest = self.cursor.rest();
-        let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b".+-".contains(byte);
-        let token = &rest[..rest.iter().take_while(is_part).count()];
-        let parsed = str::from_utf8(token).ok().and_then(parse_float);
-        let (written, bits) =
-            parsed.ok_or_else(|| self.cursor.expected("a floating-point number"))?;
-        self.cursor.advance(token.len());
-        let converted = match (written, ty) {
-            _ if written == ty => Some(bits),
-            (Type::DOUBLE, Type::FLOAT) => narrow::<Single>(bits),
-            (Type::DOUBLE, Type::HALF) => narrow::<Half>(bits),
-            (Type::DOUBLE, Type::BFLOAT) => narrow::<BFloat>(bits),
-            _ => None,
-        };
-        let name = || self.type_name(ty);
-        converted.ok_or_else(|| error_at(at, format!("this is not exactly a `{}`", name())))
-    }
-}
-
-/// The type that a literal's form implies, and its bits.
-fn parse_float(token: &str) -> Option<(Type, u128)> {
-    let Some(hex) = token.strip_prefix("0x") else {
-        let value: f64 = token.parse().ok().filter(|_| token.contains('.'))?;
-        return Some((Type::DOUBLE, value.to_bits().into()));
-    };
-    let (ty, digits) = match hex.split_at_checked(1)? {
-        ("K", digits) => (Type::FP80, digits),
-        ("L", digits) => (Type::FP128, digits),
-        ("M", digits) => (Type::PPC_FP128, digits),
-        ("H", digits) => (Type::HALF, digits),
-        ("R", digits) => (Type::BFLOAT, digits),
-        _ => (Type::DOUBLE, hex),
-    };
-    let bits = u128::from_str_radix(digits, 16).ok()?;
-    match ty.float_bits()? {
-        // The low word is written first.
-        128 => Some((ty, bits.rotate_left(64))),
-        width => (bits >> width == 0).then_some((ty, bits)),
-    }
-}
-
-/// The bits of a `double` in a narrower format, if nothing is lost.
-fn narrow<Narrow: Float>(bits: u128) -> Option<u128>
-where
-    Double: FloatConvert<Narrow>,
-{
-    let double = Double::from_bits(bits);
-    if double.is_nan() {
-        // A conversion would make a signalling NaN quiet.
-        let dropped = Double::PRECISION - Narrow::PRECISION;
-        let payload = bits & ((1 << (Double::PRECISION - 1)) - 1);
-        let sign = bits >> 63 << (Narrow::BITS - 1);
-        return (payload.trailing_zeros() as usize >= dropped)
-            .then(|| sign | Narrow::INFINITY.to_bits() | payload >> dropped);
-    }
-    let mut loses_info = false;
-    let narrow: Narrow = double.convert(&mut loses_info).value;
-    (!loses_info).then(|| narrow.to_bits())
 }

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cursor::{Cursor, Ident, error_at};
 use super::metadata::NumberedNodes;
-use super::split::{Extent, Items, Named, split};
+use super::split::{Extent, Items, Named, skip_group, split};
 use super::{Parser, Source, redefined, unsupported};
 use crate::ir::{ComdatInfo, ComdatSelection, Global, Module, TypeData};
 use crate::read::{BodySource, ReadOptions};
@@ -113,9 +113,18 @@ fn read_property(module: &mut Module, text: &[u8], extent: Extent) -> Result<()>
     let mut cursor = Cursor::new(text, extent.start);
     if cursor.eat_word("module") {
         cursor.expect_word("asm")?;
-        module.assembly.extend_from_slice(&cursor.string()?);
-        if module.assembly.last().is_some_and(|&last| last != b'\n') {
-            module.assembly.push(b'\n');
+        // LLVM 23 may name a processor and its features, which the assembler needs no word of.
+        if cursor.peek() == b'(' {
+            skip_group(&mut cursor)?;
+        }
+        loop {
+            module.assembly.extend_from_slice(&cursor.string()?);
+            if module.assembly.last().is_some_and(|&last| last != b'\n') {
+                module.assembly.push(b'\n');
+            }
+            if cursor.peek() != b'"' {
+                break;
+            }
         }
     } else {
         let layout = module.data_layout;

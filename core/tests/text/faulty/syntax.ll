@@ -28,7 +28,11 @@ define void @f() {
 ; ---
 @g = global <{ i8 }> { i8 1 } ; error: brackets do not suit
 ; ---
-@g = global float 0.1 ; error: not exactly a `float`
+@g = global float 0x3FB999999999999A ; error: a number that a `float` can hold
+; ---
+@g = global half 1.0e10 ; error: a number that a `half` can hold
+; ---
+@g = global float f0x3F80 ; error: a number that a `float` can hold
 ; ---
 @g = global i32 1.0 ; error: expected an integer
 ; ---
