@@ -8,7 +8,7 @@ use crate::{Error, Input, Options};
 /// A thread takes small modules until it has this many or this much, and compiles them together, as
 /// it does small functions.
 const MAX_TOGETHER: usize = 32;
-const ENOUGH_BYTES: usize = 256 << 10;
+const ENOUGH_BYTES: usize = 128 << 10;
 
 /// What became of one module of a batch.
 #[derive(Debug)]
@@ -78,7 +78,7 @@ pub fn compile_batch(
             }
         }
         // While the other threads have modules of their own, sharing would only break up the groups.
-        let is_alone = jobs.len() > 1 && bytes < 2 * ENOUGH_BYTES;
+        let is_alone = jobs.len() > 1 && bytes < 4 * ENOUGH_BYTES;
         let compile = || compile_together(jobs, options, |_| {});
         let results = if is_alone {
             sheaf_scheduler::alone(compile)

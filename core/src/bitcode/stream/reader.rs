@@ -47,10 +47,11 @@ impl Abbreviation {
             ref scalars => (scalars, Tail::None),
         };
         let (&code, fields) = scalars.split_first()?;
-        let fields: Box<[Field]> = fields
-            .iter()
-            .map(|&it| Field::of(it))
-            .collect::<Option<_>>()?;
+        let mut prepared = Vec::with_capacity(fields.len());
+        for &field in fields {
+            prepared.push(Field::of(field)?);
+        }
+        let fields = prepared.into_boxed_slice();
         Some(Self {
             code: Field::of(code)?,
             packed_width: match code {
@@ -359,24 +360,26 @@ impl<'a> Records<'a> {
     fn definition(&mut self) -> Option<Abbreviation> {
         let bits = &mut self.bits;
         let count = Some(bits.vbr(5)).filter(|&count| count <= MAX_ABBREVIATION_STEPS as u64)?;
-        let step = |_| {
-            if bits.fixed(1) == 1 {
-                return Some(Encoding::Literal(bits.vbr(8)));
-            }
-            match bits.fixed(3) {
-                kind @ (1 | 2) => match bits.vbr(5) {
-                    0 => Some(Encoding::Literal(0)),
-                    width @ 1..=32 if kind == 1 => Some(Encoding::Fixed(width as u32)),
-                    width @ 2..=32 => Some(Encoding::Vbr(width as u32)),
-                    _ => None,
+        let mut steps = [Encoding::Array; MAX_ABBREVIATION_STEPS];
+        let steps = &mut steps[..count as usize];
+        for step in &mut *steps {
+            *step = match bits.fixed(1) {
+                1 => Encoding::Literal(bits.vbr(8)),
+                _ => match bits.fixed(3) {
+                    kind @ (1 | 2) => match bits.vbr(5) {
+                        0 => Encoding::Literal(0),
+                        width @ 1..=32 if kind == 1 => Encoding::Fixed(width as u32),
+                        width @ 2..=32 => Encoding::Vbr(width as u32),
+                        _ => return None,
+                    },
+                    3 => Encoding::Array,
+                    4 => Encoding::Char6,
+                    5 => Encoding::Blob,
+                    _ => return None,
                 },
-                3 => Some(Encoding::Array),
-                4 => Some(Encoding::Char6),
-                5 => Some(Encoding::Blob),
-                _ => None,
-            }
-        };
-        Abbreviation::new(&(0..count).map(step).collect::<Option<Vec<_>>>()?)
+            };
+        }
+        Abbreviation::new(steps)
     }
 
     #[inline(always)]
