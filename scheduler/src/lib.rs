@@ -48,7 +48,7 @@ fn workers_for(cost: usize) -> usize {
 /// the workers finish together.
 fn group_cost(left: usize, workers: usize) -> usize {
     // Larger groups gain no more, and take more memory.
-    const MOST: usize = 8_000;
+    const MOST: usize = 5_000;
     match workers {
         0 | 1 => MOST,
         _ => MOST.min(left / (2 * workers)),
