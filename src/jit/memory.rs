@@ -120,5 +120,5 @@ pub(super) unsafe fn slice<'a>(addresses: Range<usize>) -> &'a [u8] {
 }
 
 fn check(succeeded: bool) -> io::Result<()> {
-    succeeded.then_some(()).ok_or_else(io::Error::last_os_error)
+    succeeded.ok_or_else(io::Error::last_os_error)
 }

@@ -29,7 +29,7 @@ impl From<Error> for Faults {
 
 impl Faults {
     pub fn check(faults: Vec<Error>) -> Result<(), Self> {
-        faults.is_empty().then_some(()).ok_or(Self(faults))
+        faults.is_empty().ok_or(Self(faults))
     }
 
     /// All the values, or the faults of all that failed.

@@ -72,7 +72,7 @@ impl Case {
     fn open(path: &Path) -> Self {
         Self {
             path: path.to_owned(),
-            text: String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned(),
+            text: String::from_utf8_lossy_owned(fs::read(path).unwrap()),
         }
     }
 
@@ -158,7 +158,7 @@ impl Outcome {
         Self {
             status: child.wait().unwrap(),
             stdout,
-            stderr: String::from_utf8_lossy(&stderr).into_owned(),
+            stderr: String::from_utf8_lossy_owned(stderr),
             command: format!("{command:?}").replace('"', ""),
         }
     }

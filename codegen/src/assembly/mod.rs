@@ -56,6 +56,6 @@ fn run_assembler(text: &[u8]) -> io::Result<Result<Vec<u8>, String>> {
     output.read_to_end(&mut object)?;
     Ok(match run.status.success() {
         true => Ok(object),
-        false => Err(String::from_utf8_lossy(&run.stderr).into()),
+        false => Err(String::from_utf8_lossy_owned(run.stderr)),
     })
 }

@@ -189,7 +189,7 @@ impl Generator {
         for &block in cfg.order() {
             self.scope = dominators
                 .parent(block)
-                .map_or(Vec::new(), |it| scopes[it].clone());
+                .map_or_default(|it| scopes[it].clone());
             self.scope
                 .extend_from_slice(self.function.parameters(block));
             let (first_inst, first_edge) = (self.function.effects.len(), self.function.edges.len());

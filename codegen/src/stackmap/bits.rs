@@ -6,11 +6,6 @@ pub(super) struct Bits {
     len: usize,
 }
 
-/// How many bits `value` needs.
-pub(super) fn width_of(value: u64) -> u32 {
-    u64::BITS - value.leading_zeros()
-}
-
 impl Bits {
     pub fn len(&self) -> usize {
         self.len
@@ -23,7 +18,7 @@ impl Bits {
 
     #[inline]
     pub fn fixed(&mut self, value: u64, width: u32) {
-        debug_assert!(width_of(value) <= width);
+        debug_assert!(value.bit_width() <= width);
         let used = (self.len % 64) as u32;
         match self.words.last_mut() {
             Some(last) if used > 0 => {
@@ -71,9 +66,9 @@ impl Bits {
         let shift = value.trailing_zeros() % 64;
         let factor = value.unsigned_abs() >> shift;
         self.flag(value < 0);
-        self.number(width_of(factor), 2);
+        self.number(factor.bit_width(), 2);
         self.number(shift, 1);
-        self.fixed(factor, width_of(factor));
+        self.fixed(factor, factor.bit_width());
     }
 
     pub fn append(&mut self, other: &Self) {

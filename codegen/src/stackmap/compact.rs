@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::bits::{Bits, width_of};
+use super::bits::Bits;
 use crate::code::{DwarfRegister, Place, Record, RootPair, StackMaps};
 
 const VERSION: u8 = 1;
@@ -53,7 +53,7 @@ pub(crate) fn table(functions: &[(u64, &Encoded)]) -> Vec<u8> {
 /// Both columns of an index rise, so the last row is the widest.
 fn widths(rows: &[(u64, u64)]) -> (u32, u32) {
     let (key, value) = rows.last().copied().unwrap_or_default();
-    (width_of(key).max(1), width_of(value).max(1))
+    (key.bit_width().max(1), value.bit_width().max(1))
 }
 
 fn write_rows(bits: &mut Bits, rows: &[(u64, u64)]) {
@@ -152,7 +152,7 @@ impl Slots {
             Some(Self {
                 base: wanted,
                 first,
-                width: width_of((last - first) as u64 / 8),
+                width: ((last - first) as u64 / 8).bit_width(),
             })
         };
         spanning(DwarfRegister::STACK_POINTER, |offset| offset >= 0)
@@ -295,7 +295,7 @@ impl Encoder<'_> {
             Some((last, owner)) if std::ptr::eq(last, roots) => Some(owner),
             _ => self.root_owners.get(roots).copied(),
         };
-        let distance_bits = |owner| 2 * width_of((row - owner) as u64 + 1) as usize - 1;
+        let distance_bits = |owner| 2 * ((row - owner) as u64 + 1).bit_width() as usize - 1;
         let owner = match known {
             Some((owner, size)) if distance_bits(owner) < size => {
                 self.bits.number((row - owner) as u32, 0);
@@ -363,7 +363,7 @@ impl Encoder<'_> {
                     (true, _) => 4,
                 } + i64::from(is_prefix);
             }
-            saved - 2 * i64::from(width_of((row - parent) as u64)) - i64::from(self.chains[parent])
+            saved - 2 * i64::from((row - parent).bit_width()) - i64::from(self.chains[parent])
         };
         let parent = (row.saturating_sub(CANDIDATES)..row)
             .filter(|&parent| !values.is_empty() && self.chains[parent] < MAX_CHAIN)

@@ -353,9 +353,7 @@ impl Function<'_> {
             format!("[ {} ]", list(bundles))
         };
         let value = result.map(|ty| self.fresh(ty));
-        let name = value
-            .as_ref()
-            .map_or(String::new(), |it| format!("{} =", it.name));
+        let name = value.as_ref().map_or_default(|it| format!("{} =", it.name));
         if let Some(pad) = self.pad {
             let onward = self.block(&[]);
             self.edge(pad, &[]);

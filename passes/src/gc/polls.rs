@@ -116,7 +116,7 @@ impl Shape {
             for it in loops.all() {
                 let work = trips[it].map(|trips| trips.max(1).saturating_mul(inner_work[it]));
                 let width = context.options.counted_loop_trip_width;
-                if let Some(work) = work.filter(|work| u128::BITS - work.leading_zeros() <= width) {
+                if let Some(work) = work.filter(|work| work.bit_width() <= width) {
                     short.insert(it);
                     if let Some(parent) = loops.parent(it) {
                         inner_work[parent] = inner_work[parent].max(work);

@@ -121,7 +121,7 @@ impl Legalizer<'_> {
     fn significant_bits_within(&self, word: Value, depth: u32) -> u32 {
         let (body, all) = (&*self.out.body, self.width_of(word));
         if let Some(number) = self.module.as_unsigned(word) {
-            return 64 - number.leading_zeros();
+            return number.bit_width();
         }
         let Some(inst) = word.as_inst().filter(|_| depth > 0) else {
             return all;

@@ -131,8 +131,8 @@ impl Legalizer<'_> {
             Intrinsic::Fshr
         };
         self.parts(read)
-            .windows(2)
-            .map(|pair| self.intrinsic(funnel, &[pair[1], pair[0], amount]))
+            .array_windows()
+            .map(|&[low, high]| self.intrinsic(funnel, &[high, low, amount]))
             .collect()
     }
 }

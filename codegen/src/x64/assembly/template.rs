@@ -294,8 +294,8 @@ impl Rendered {
         if displacement != 0 || base.is_none() {
             self.put(displacement);
         }
-        let base = base.map_or(String::new(), |base| format!("%{base}"));
-        let index = index.map_or(String::new(), |index| format!(",%{index},{scale}"));
+        let base = base.map_or_default(|base| format!("%{base}"));
+        let index = index.map_or_default(|index| format!(",%{index},{scale}"));
         if !base.is_empty() || !index.is_empty() {
             self.put(format_args!("({base}{index})"));
         }

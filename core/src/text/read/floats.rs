@@ -82,7 +82,7 @@ fn lettered_bits(hex: &str, ty: Type) -> Option<u128> {
 /// A number, which is rounded once, an infinity or a NaN.
 fn by_value<Format: Float>(token: &str) -> Option<u128> {
     let (sign, magnitude) = token.split_at(usize::from(token.starts_with(['+', '-'])));
-    let payload = |prefix| hexadecimal(magnitude.strip_prefix(prefix)?.strip_suffix(')')?);
+    let payload = |prefix| hexadecimal(magnitude.strip_circumfix(prefix, ')')?);
     let value = if magnitude.starts_with(|it: char| it.is_ascii_digit()) && token.contains('.') {
         let parsed = Format::from_str_r(magnitude, Round::NearestTiesToEven).ok()?;
         let is_lost = parsed.status.contains(Status::OVERFLOW)

@@ -16,7 +16,7 @@ impl Combiner<'_> {
                 Opcode::And => self.known(operand).is_some_and(|it| mask & !it.ones == 0),
                 Opcode::Or | Opcode::Xor => self.possible(operand) & mask == 0,
                 // A carry only goes upward.
-                _ => self.possible(operand) & low_mask(64 - mask.leading_zeros()) == 0,
+                _ => self.possible(operand) & low_mask(mask.bit_width()) == 0,
             };
             if !matches!(opcode, Opcode::And | Opcode::Or | Opcode::Xor | Opcode::Add) {
                 break;

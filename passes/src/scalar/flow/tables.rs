@@ -124,8 +124,8 @@ fn look_up(builder: &mut Builder<'_>, index: Value, ty: Type, column: &[i64]) ->
     let (module, bits) = (builder.module, ty.machine_int_bits().expect("an integer"));
     let step = column[1].wrapping_sub(column[0]);
     if column
-        .windows(2)
-        .all(|pair| pair[1].wrapping_sub(pair[0]) == step)
+        .array_windows()
+        .all(|&[this, next]| next.wrapping_sub(this) == step)
         && bits > 1
     {
         let mut result = builder.resize(Opcode::ZExt, index, ty);
