@@ -85,6 +85,8 @@ fn without_numbering(printed: &str, numbers_types: bool) -> Unnumbered {
     };
     // A bound of an array has two spellings.
     let printed = printed.replace(": i64 ", ": ");
+    // The record of an instruction's location has no field for this.
+    let printed = printed.replace("distinct !DILocation", "!DILocation");
     let (nodes, others): (Vec<_>, Vec<_>) = printed.lines().partition(|it| is_numbered(it, '!'));
     let mut hashes = vec![0; nodes.len()];
     let name = |text: &str, hashes: &[u64]| rename(text, '!', |it| *hashes.get(it).unwrap_or(&0));
