@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
+use serde_json::Value;
+
 const PREAMBLE: &str = "\
 // Sheaf's C API. Generated from capi/src by `BLESS=1 cargo test -p sheaf-c`.
 //
@@ -40,10 +42,21 @@ fn the_header_is_up_to_date() {
     );
 }
 
+/// Builds the shared library as a user does. Only Cargo knows where it lands.
+fn build_library() -> String {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "-q", "-p", "sheaf-c", "--message-format=json"]);
+    let output = cargo.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    let mut messages = messages.map(Result::unwrap);
+    let artifact = messages.find(|it| it["target"]["kind"][0] == "cdylib");
+    artifact.unwrap()["filenames"][0].as_str().unwrap().into()
+}
+
 #[test]
 fn the_example_runs() {
-    let this_test = std::env::current_exe().unwrap();
-    let (libraries, scratch) = (this_test.parent().unwrap(), tempfile::tempdir().unwrap());
+    let scratch = tempfile::tempdir().unwrap();
     let program = scratch.path().join("embed");
     let mut build = Command::new("cc");
     build.current_dir(root()).arg("-o").arg(&program);
@@ -54,7 +67,7 @@ fn the_example_runs() {
         "-Iinclude",
         "examples/embed.c",
     ]);
-    let status = build.arg(libraries.join("libsheaf_c.so")).status();
+    let status = build.arg(build_library()).status();
     assert!(status.unwrap().success());
 
     let output = Command::new(program).output().unwrap();

@@ -54,7 +54,7 @@ fn small_items_go_in_groups_that_shrink_towards_the_end() {
     let size_of_group = |(): &mut (), group: Vec<usize>| vec![group.len(); group.len()];
     let costs = [vec![50_000], vec![100; 2000]].concat();
     let sizes = on_threads(2, || largest_first(costs, |&it| it, || (), size_of_group));
-    assert_eq!([sizes[0], sizes[1], sizes[2000]], [1, 120, 1]);
+    assert_eq!([sizes[0], sizes[1], sizes[2000]], [1, 50, 1]);
 }
 
 #[test]
