@@ -249,6 +249,13 @@ intrinsics! {
 }
 
 impl Intrinsic {
+    /// Whether a call may claim to be `speculatable`, whatever the declaration says.
+    pub(crate) fn may_be_speculatable(self) -> bool {
+        use IntrinsicEffect::{Anything, Arguments, Memory};
+        matches!(self, Self::Other | Self::WidenableCondition)
+            || !matches!(self.effect(), Arguments | Memory | Anything)
+    }
+
     /// The row with the longest stem that the symbol has, if it is an intrinsic's at all.
     pub fn from_symbol(symbol: &[u8]) -> Option<Self> {
         static BY_STEM: LazyLock<FxHashMap<&[u8], Intrinsic>> = LazyLock::new(|| {

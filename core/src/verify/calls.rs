@@ -164,10 +164,12 @@ impl Verifier<'_> {
             own & kinds(&[Preallocated]) == 0 || intrinsic == Some(Intrinsic::PreallocatedArg),
             "only a call to `llvm.call.preallocated.arg` can itself be `preallocated`"
         );
+        let is_speculatable = || match intrinsic {
+            Some(intrinsic) => intrinsic.may_be_speculatable(),
+            None => module.attributes.has(declared.function, Speculatable),
+        };
         require!(
-            own & kinds(&[Speculatable]) == 0
-                || intrinsic.is_some()
-                || module.attributes.has(declared.function, Speculatable),
+            own & kinds(&[Speculatable]) == 0 || is_speculatable(),
             "a call can only be `speculatable` if its callee is"
         );
         for (index, (&set, &argument)) in list.parameters.iter().zip(arguments).enumerate() {

@@ -83,3 +83,15 @@ define void @preallocates() {
   call void @g(ptr preallocated(i8) %p) [ "preallocated"(token %two) ] ; error: is for 2 arguments
   ret void
 }
+; ---
+declare void @llvm.experimental.deoptimize.isVoid(...) speculatable
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
+declare i8 @llvm.ctpop.i8(i8)
+declare void @g()
+define void @f(ptr %p) {
+  %n = call i8 @llvm.ctpop.i8(i8 1) speculatable
+  call void @g() speculatable ; error: only be `speculatable`
+  call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 1, i1 false) speculatable ; error: only be `speculatable`
+  call void (...) @llvm.experimental.deoptimize.isVoid() speculatable [ "deopt"() ] ; error: only be `speculatable`
+  ret void
+}
