@@ -276,6 +276,14 @@ impl<'a> Splitter<'a> {
 
     fn finish_resumed(&self, body: &mut Body) {
         let module = self.module;
+        // This part has a signature of its own, and gives no result.
+        for inst in body.rows() {
+            match body.opcode(inst) {
+                Opcode::Return => body.truncate_operands(inst, 0),
+                Opcode::Call => *body.flags_mut(inst) -= Flags::MUSTTAIL,
+                _ => {}
+            }
+        }
         let (old_entry, entry) = (body.entry(), body.create_block());
         body.place_block(entry, Some(old_entry));
         let slots = body
