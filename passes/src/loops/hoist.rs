@@ -13,7 +13,7 @@ use sheaf_core::store::Column;
 use super::Nest;
 use crate::Context;
 use crate::edit::ensure_preheaders;
-use crate::memory::{Aliases, Footprint, Location, accessed, is_loadable, split};
+use crate::memory::{Aliases, Footprint, Location, accessed, is_loadable, prepare_to_load, split};
 use crate::scalar::{depends_only_on_operands, may_speculate, prepare_to_speculate};
 
 const MAX_LEVELS: u32 = 6;
@@ -92,8 +92,12 @@ impl Hoister<'_> {
                             && (is_sure || is_loadable(module, body, body.operand(inst, 0), inst));
                         let is_unchanged =
                             is_safe && self.is_unchanged(body, inst, writes.as_ref());
-                        if is_safe && !is_unchanged && is_common {
+                        let is_carried = is_safe && !is_unchanged && is_common;
+                        if is_carried {
                             carried.push(inst);
+                        }
+                        if !is_sure && (is_unchanged || is_carried) {
+                            prepare_to_load(body, body.operand(inst, 0));
                         }
                         is_unchanged
                     }

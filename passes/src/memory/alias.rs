@@ -461,7 +461,19 @@ fn captures(module: &Module, body: &Body, call: Inst, index: usize) -> bool {
                 .any(forbids))
 }
 
-/// Whether `load` could read `address` anywhere in the function without a fault.
+/// Keeps an address that [`is_loadable`] from being poison, as it may have been where nothing read it.
+pub(crate) fn prepare_to_load(body: &mut Body, mut address: Value) {
+    for _ in 0..MAX_STEPS {
+        let Some(step) = body.defined_by(body.resolve(address), Opcode::GetElementPtr) else {
+            break;
+        };
+        *body.flags_mut(step) -= Flags::PROMISES;
+        address = body.operand(step, 0);
+    }
+}
+
+/// Whether `load` could read `address` anywhere in the function without a fault, after
+/// [`prepare_to_load`].
 pub(crate) fn is_loadable(module: &Module, body: &Body, address: Value, load: Inst) -> bool {
     let (base, offset) = split_offset(module, body, address);
     let extent = || match (base.as_inst(), base.as_global()) {

@@ -26,3 +26,23 @@ loop:
 done:
   ret void
 }
+
+@bytes = global [16 x i8] zeroinitializer
+
+; The second step is poison, which did no harm while nothing loaded from it.
+define void @load_above_its_guard(i1 %goes_on, ptr %out) {
+entry:
+  %middle = getelementptr inbounds i8, ptr @bytes, i64 8
+  br label %loop
+loop:
+  br i1 %goes_on, label %body, label %done
+body:
+  %before = getelementptr inbounds nuw i8, ptr %middle, i64 -1
+  %byte = load i8, ptr %before
+  call void @takes_byte(i8 %byte)
+  br label %loop
+done:
+  ret void
+}
+
+declare void @takes_byte(i8) memory(inaccessiblemem: write)

@@ -64,6 +64,7 @@ impl Combiner<'_> {
             return None;
         }
         let [if_true, if_false] = [if_true, if_false].map(|address| {
+            crate::memory::prepare_to_load(self.body, address);
             let (ty, detail) = (self.body.ty(load), self.body.detail(load));
             self.build(Opcode::Load, ty, &[address], detail, Flags::empty())
         });
