@@ -8,6 +8,10 @@ use super::types::{DERIVED, I1, I8, I32, I64, OBJECT, POINTER, REFERENCE, Ty, Va
 use crate::behaviour::{DATA_BYTES, FIELDS};
 
 const SIZE: usize = DATA_BYTES;
+
+pub fn fits_an_object(ty: Ty) -> bool {
+    ty.plain_size().is_some_and(|size| size as usize <= SIZE)
+}
 /// The type of a stack object, and of an argument that is passed in memory.
 pub const OBJECT_TYPE: &str = "[8 x i64]";
 
@@ -123,7 +127,7 @@ impl Function<'_> {
 
     pub fn plain_type(&mut self) -> Ty {
         let machine = Ty::int(self.choices.pick(&[32, 8, 64, 16]));
-        let own = self.type_where(|it| it.plain_size().is_some_and(|size| size as usize <= SIZE));
+        let own = self.type_where(fits_an_object);
         own.filter(|_| !self.choices.chance(25)).unwrap_or(machine)
     }
 

@@ -81,7 +81,7 @@ impl Function<'_> {
                 let source = self.any_int();
                 self.convert(source, ty)
             }
-            _ if ty.plain_size().is_some() && self.choices.chance(50) => self.load(ty),
+            _ if super::memory::fits_an_object(ty) && self.choices.chance(50) => self.load(ty),
             _ => self.assemble(ty),
         }
     }
