@@ -50,10 +50,9 @@ impl FunctionReader<'_> {
         let mut flags = Flags::empty();
         let (opcode, convention) = match code {
             code::CALL => {
-                flags = FlagBits::CALL.decode(packed);
-                if flags.contains(Flags::MUSTTAIL) {
-                    flags.remove(Flags::TAIL);
-                }
+                // A call has one mark, and the one with the highest bit overrules the others.
+                let marks = FlagBits::CALL.encode(Flags::all()) & packed;
+                flags = FlagBits::CALL.decode(marks.isolate_highest_one());
                 if packed & call::HAS_FAST_MATH != 0 {
                     flags |= FlagBits::FAST_MATH.decode(fields.take()?);
                 }
