@@ -18,6 +18,7 @@ pub(crate) fn run(context: &Context<'_>, body: &mut Body) -> Result<()> {
         strategy,
         arena: context.arena,
     };
+    super::undefined::run(context.module, body, strategy);
     let mut survey = managed.survey(body)?;
     if !survey.has_work() {
         return Ok(());

@@ -13,6 +13,7 @@ mod rematerialize;
 mod scalarize;
 pub(crate) mod statepoints;
 mod trips;
+mod undefined;
 
 use sheaf_core::ir::{
     AttributeKind, Body, Constant, Flags, Global, Inst, Intrinsic, Module, Name, Opcode, Type,

@@ -338,7 +338,7 @@ impl Splitter<'_> {
                 let pick = |(lane, &ty)| {
                     let index = module.constant_member(operands[2], lane as u64);
                     let index = index.and_then(|it| module.as_unsigned(it));
-                    index.map_or_else(|| module.poison(ty), |it| parts[it as usize])
+                    index.map_or_else(|| module.zero(ty), |it| parts[it as usize])
                 };
                 parts = types.iter().enumerate().map(pick).collect();
             }

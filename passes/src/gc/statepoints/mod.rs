@@ -32,6 +32,7 @@ pub(crate) fn run(program: &mut Program, options: &Options) -> Result<()> {
             strategy,
             arena,
         };
+        super::undefined::run(module, body, strategy);
         let survey = managed.survey(body)?;
         let has_work = survey.has_work();
         has_work
