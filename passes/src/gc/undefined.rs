@@ -9,7 +9,8 @@ use sheaf_core::ir::{Body, Constant, GcStrategy, Module, Value};
 
 pub(super) fn run(module: &Module, body: &mut Body, strategy: &GcStrategy) {
     let defined = |value| with_nulls(module, strategy, value);
-    if body.operand_pool().iter().all(|&it| defined(it).is_none()) {
+    let is_sound = |&it: &Value| it.as_interned().is_none() || defined(it).is_none();
+    if body.operand_pool().iter().all(is_sound) {
         return;
     }
     for inst in body.rows() {
